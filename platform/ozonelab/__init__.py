@@ -1,0 +1,1 @@
+"""Find out which ground-level ozone model to trust at your stations."""

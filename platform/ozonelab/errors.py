@@ -1,0 +1,31 @@
+"""The errors that a user can act on. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class OzonelabError(Exception):
+    """The root of every error that ozonelab raises on purpose."""
+
+
+class SpecError(OzonelabError):
+    """A mistake in an experiment file or an option."""
+
+
+class DataError(OzonelabError):
+    """Data that cannot be read, or not without guessing."""
+
+
+class NotApplicable(OzonelabError):
+    """A model or feature set that cannot serve this task at this station. The cell is skipped."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
+    """Name a wrong value, the nearest valid one and, if they are few, all of them."""
+    names = {option.lower(): option for option in valid}
+    message = f"unknown {kind} '{name}'."
+    if nearest := difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0):
+        message += f" The nearest is '{names[nearest[0]]}'."
+    if 1 < len(names) <= 20:
+        message += f" Choose from: {', '.join(names.values())}."
+    return message

@@ -1,0 +1,1 @@
+"""Observations to model inputs: the task, features, splits and preprocessing."""

@@ -1,0 +1,1 @@
+"""Experiment files, as frozen and validated objects."""
