@@ -1,0 +1,1 @@
+"""Pure functions on the predictions table: metrics, tests and air-quality rules."""

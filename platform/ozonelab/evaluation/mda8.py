@@ -1,0 +1,33 @@
+"""The daily maximum 8-hour mean (MDA8), by the EU's rule and the US's."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ozonelab.errors import SpecError, unknown
+
+# The hour at which a day's first window starts, its number of windows, and how many of them must be valid.
+RULES = {"eu": (-7, 24, 18), "us": (7, 17, 13)}
+HOURS_NEEDED = 6
+
+
+def mda8(hourly: np.ndarray, rule: str = "eu") -> np.ndarray:
+    """One value a day from whole days of hourly values, starting at midnight, along the last axis.
+
+    A day with too few hours is NaN. An EU day reads the evening before it and a US day the morning after it.
+    The US's truncation to whole ppb needs a unit, so it is left to `Standard.resolution`.
+    """
+    if rule not in RULES:
+        raise SpecError(unknown("MDA8 rule", rule, RULES))
+    first, windows, needed = RULES[rule]
+    hourly = np.asarray(hourly, dtype=float)
+    padded = np.pad(hourly, [(0, 0)] * (hourly.ndim - 1) + [(7, 7)], constant_values=np.nan)
+    starts = 7 + first + np.arange(0, hourly.shape[-1], 24)[:, None] + np.arange(windows)
+
+    def window_sums(values: np.ndarray) -> np.ndarray:
+        return sliding_window_view(values, 8, axis=-1).sum(axis=-1)[..., starts]
+
+    known = ~np.isnan(padded)
+    hours = window_sums(known)
+    valid = hours >= HOURS_NEEDED
+    means = np.where(valid, window_sums(np.where(known, padded, 0)) / np.maximum(hours, 1), -np.inf)
+    return np.where(valid.sum(axis=-1) >= needed, means.max(axis=-1), np.nan)
