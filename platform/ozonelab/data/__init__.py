@@ -1,0 +1,1 @@
+"""From files to observations: formats, quality checks, public data sets and the demo network."""

@@ -1,0 +1,35 @@
+"""The table that everything else is built from."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Measurements as read, before quality checks."""
+
+    table: pd.DataFrame
+    """`station`, `time`, `o3` and the other variables, sorted. Times lie `step` apart, but rows may be absent."""
+    step: pd.Timedelta
+    unit: str | None
+    """Ozone's unit, `ug/m3` or `ppb`, if it is known."""
+    units: dict[str, str] = field(default_factory=dict)
+    simulated: bool = False
+    warnings: list[str] = field(default_factory=list)
+    """What the user must see on every run."""
+    forecasts: pd.DataFrame | None = None
+    """`station`, `issued`, `time` and variables, from files that have an issue time."""
+    formats: list[str] = field(default_factory=list)
+    credits: list[str] = field(default_factory=list)
+    """The source and licence of each named data set."""
+    columns: list[tuple[str, str]] = field(default_factory=list)
+    """Each column of the files, and how it was understood."""
+    set_aside: list[tuple[str, str, str, int]] = field(default_factory=list)
+    """Station, variable, reason and count of the values that were left out while reading."""
+
+
+def spell_step(step: pd.Timedelta) -> str:
+    seconds = int(step.total_seconds())
+    size, name = next(pair for pair in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")) if seconds % pair[0] == 0)
+    return f"{seconds // size} {name}"

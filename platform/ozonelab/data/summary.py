@@ -1,0 +1,60 @@
+"""What was read, and how."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ozonelab.data.observations import Observations, spell_step
+from ozonelab.data.quality import COUNT_COLUMNS, check
+from ozonelab.spec.data import Quality
+
+
+@dataclass(frozen=True)
+class Summary:
+    facts: dict[str, str]
+    """Format, unit, step, period and size, then the source and licence of a named data set."""
+    stations: pd.DataFrame
+    """`station`, `first`, `last`, and the count, mean and maximum of ozone as read."""
+    coverage: pd.DataFrame
+    """`station`, then for each variable the percentage of the station's period that has a value."""
+    columns: pd.DataFrame
+    """`column`, `read_as`."""
+    set_aside: pd.DataFrame
+    """`station`, `variable`, `reason`, `count`: while reading, and by the quality checks."""
+    warnings: list[str]
+
+
+def summarise(observations: Observations, quality: Quality) -> Summary:
+    table = observations.table
+    groups = table.groupby("station")
+    stations = groups.agg(
+        first=("time", "min"),
+        last=("time", "max"),
+        o3_count=("o3", "count"),
+        o3_mean=("o3", "mean"),
+        o3_max=("o3", "max"),
+    )
+    steps = (stations["last"] - stations["first"]) / observations.step + 1
+    coverage = 100 * groups.count().drop(columns="time").div(steps, axis=0)
+    facts = {
+        "Format": ", ".join(observations.formats),
+        "Unit": observations.unit or "not stated (set data.unit)",
+        "Step": spell_step(observations.step),
+        "Period": f"{stations['first'].min():%Y-%m-%d %H:%M} to {stations['last'].max():%Y-%m-%d %H:%M}",
+        "Stations": str(len(stations)),
+        "Ozone": f"{table['o3'].count():,} values, mean {table['o3'].mean():.2f} {observations.unit or ''}".strip(),
+    }
+    if observations.forecasts is not None:
+        forecasts = observations.forecasts
+        facts["Forecasts"] = f"{forecasts['issued'].nunique():,} issues of {', '.join(forecasts.columns[3:])}"
+    if observations.credits:
+        facts["Source"] = " ".join(observations.credits)
+    rows = [*observations.set_aside, *check(observations, quality).counts.itertuples(index=False, name=None)]
+    return Summary(
+        facts,
+        stations.round({"o3_mean": 2, "o3_max": 2}).reset_index(),
+        coverage.round(1).reset_index(),
+        pd.DataFrame(observations.columns, columns=["column", "read_as"]),
+        pd.DataFrame(sorted(rows), columns=COUNT_COLUMNS),
+        observations.warnings,
+    )
