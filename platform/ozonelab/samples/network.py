@@ -1,0 +1,131 @@
+"""Observations to panels: quality checks, the task's step and target, and the regular grid."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from ozonelab.data.observations import Observations
+from ozonelab.data.quality import check
+from ozonelab.data.resample import resample
+from ozonelab.errors import DataError
+from ozonelab.evaluation.mda8 import mda8
+from ozonelab.samples.clock import Clock
+from ozonelab.samples.panel import Issued, Panel
+from ozonelab.spec.data import Quality
+from ozonelab.spec.task import DAY, Task
+from ozonelab.spec.values import spell
+
+HOUR = timedelta(hours=1)
+_COVERAGE = 0.75
+_OBSERVED, _REPORTED = "@observed", "@reported"
+
+
+class Network:
+    """All stations' data at the task's step."""
+
+    def __init__(self, observations: Observations, quality: Quality, task: Task) -> None:
+        checked = check(observations, quality)
+        self.task = task
+        self.set_aside = checked.counts
+        measured = observations.step.to_pytimedelta()
+        # Daily targets are made from hours, unless the files hold one value a day.
+        self._grid_step = (DAY if measured == DAY else HOUR) if task.daily else task.step or measured
+        if self._grid_step % measured or DAY % self._grid_step:
+            raise DataError(
+                f"the task needs a step of {spell(self._grid_step)}, which must divide a day and be a multiple of the "
+                f"data's step of {spell(measured)}. Choose another with --set task.step=..."
+            )
+        self.step = DAY if task.daily else self._grid_step
+        table = checked.inputs.assign(**{_OBSERVED: checked.observed, _REPORTED: observations.table["o3"]})
+        if self._grid_step != measured:
+            table = resample(table, observations.step, pd.Timedelta(self._grid_step))
+        self._tables = {str(name): rows for name, rows in table.groupby("station", sort=True, observed=True)}
+        self._forecasts = observations.forecasts
+        forecast_columns = [] if self._forecasts is None else self._forecasts.columns
+        columns = dict.fromkeys([*checked.inputs.columns, *forecast_columns])
+        self.columns = [name for name in columns if name not in ("station", "time", "issued")]
+        self.stations = list(self._tables)
+        self.with_ozone = [name for name, rows in self._tables.items() if rows[_REPORTED].notna().any()]
+        self._table = table
+
+    def span(self, stations: Sequence[str]) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """The first and the last time at which one of the stations reports ozone."""
+        times = [self._tables[name]["time"][self._tables[name][_REPORTED].notna()] for name in stations]
+        return min(one.iloc[0] for one in times), max(one.iloc[-1] for one in times)
+
+    def panel(
+        self,
+        stations: Sequence[str],
+        columns: Collection[str],
+        span: tuple[pd.Timestamp, pd.Timestamp],
+        neighbours: bool = False,
+    ) -> Panel:
+        """Stations and columns that the data lacks are all gaps."""
+        start, step = span[0].normalize(), pd.Timedelta(self._grid_step)
+        end = span[1].normalize() + DAY - step if self.task.daily else span[1]
+        length = (end - start) // step + 1
+        wanted = [name for name in dict.fromkeys(["o3", *columns]) if name in self._table]
+
+        def grid(tables: list[pd.DataFrame | None], names: list[str]) -> dict[str, np.ndarray]:
+            arrays = {name: np.full((len(tables), length), np.nan) for name in names}
+            for position, table in enumerate(tables):
+                if table is not None:
+                    rows = (table["time"].to_numpy() - start.to_datetime64()) // step.to_timedelta64()
+                    inside = (rows >= 0) & (rows < length)
+                    for name in names:
+                        arrays[name][position, rows[inside]] = table[name].to_numpy()[inside]
+            return _with_wind_parts(arrays)
+
+        def stepped(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+            return {name: self._by_day(name, array) for name, array in arrays.items()}
+
+        values = stepped(grid([self._tables.get(name) for name in stations], [*wanted, _OBSERVED, _REPORTED]))
+        observed, reported = values.pop(_OBSERVED), ~np.isnan(values.pop(_REPORTED))
+        nearby = {}
+        if neighbours:
+            everyone = stepped(grid(list(self._tables.values()), wanted))
+            others = [[other != name for other in self.stations] for name in stations]
+            nearby = {name: np.stack([_mean(array[rest], 0) for rest in others]) for name, array in everyone.items()}
+        clock = Clock(start.to_datetime64().astype("datetime64[s]"), np.timedelta64(self.step, "s"))
+        return Panel(tuple(stations), clock, values, observed, reported, self._issued(stations, columns, clock), nearby)
+
+    def _by_day(self, name: str, hourly: np.ndarray) -> np.ndarray:
+        if self.step == self._grid_step:
+            return hourly
+        is_ozone = name in ("o3", _OBSERVED, _REPORTED)
+        if is_ozone and self.task.target == "mda8":
+            return mda8(hourly)
+        band = hourly.reshape(len(hourly), -1, 24)[:, :, slice(*self.task.hours)]
+        daily = np.fmax.reduce(band, axis=2) if is_ozone else _mean(band, 2) * (band.shape[2] if name == "rain" else 1)
+        return np.where((~np.isnan(band)).mean(axis=2) >= _COVERAGE, daily, np.nan)
+
+    def _issued(self, stations: Sequence[str], columns: Collection[str], clock: Clock) -> dict[str, tuple[Issued, ...]]:
+        if self._forecasts is None:
+            return {}
+        table = self._forecasts[self._forecasts["station"].isin(stations)]
+        if self.task.daily and self._grid_step != DAY:
+            table = table[table["time"].dt.hour.between(*self.task.hours, inclusive="left")]
+        parts = _with_wind_parts({name: table[name].to_numpy() for name in columns if name in table and name != "o3"})
+        row = (table["time"].to_numpy() - clock.start) // clock.step
+        means = pd.DataFrame(parts).groupby([table["station"].to_numpy(), table["issued"].to_numpy(), row]).mean()
+        station, issued, row = (means.index.get_level_values(level).to_numpy() for level in range(3))
+
+        def one(name: str, at: str) -> Issued:
+            kept = (station == at) & means[name].notna().to_numpy()
+            return Issued.of(row[kept], (issued[kept] - clock.start) // clock.step, means[name].to_numpy()[kept])
+
+        return {name: tuple(one(name, at) for at in stations) for name in parts}
+
+
+def _with_wind_parts(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    if "wind_direction" in arrays:
+        angle = np.radians(arrays.pop("wind_direction"))
+        arrays |= {"wind_direction_sin": np.sin(angle), "wind_direction_cos": np.cos(angle)}
+    return arrays
+
+
+def _mean(array: np.ndarray, axis: int) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(array, axis) / (~np.isnan(array)).sum(axis)

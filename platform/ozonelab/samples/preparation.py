@@ -1,0 +1,143 @@
+"""Panel to samples. All that is learned here is learned from a fold's training rows."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ozonelab.errors import NotApplicable
+from ozonelab.samples.columns import Columns
+from ozonelab.samples.gaps import GapFiller, month_and_hour
+from ozonelab.samples.panel import Panel, take
+from ozonelab.samples.samples import Samples
+from ozonelab.samples.splits import Fold
+from ozonelab.samples.timing import delay, in_scope
+from ozonelab.samples.yearly_cycle import YearlyCycle
+from ozonelab.spec.task import FeatureSet, Preprocessing, Task
+
+
+class Preparation:
+    def __init__(self, task: Task, features: FeatureSet, columns: Columns, settings: Preprocessing) -> None:
+        self.task, self.features, self.columns, self.settings = task, features, columns, settings
+
+    def fit(self, panel: Panel, fold: Fold) -> Samples:
+        """Learn the yearly cycle and how to fill gaps, and return the training samples."""
+        rows = np.arange(len(fold.seen))
+        scope = in_scope(self.task, panel.clock, rows)
+        truth = np.where(fold.seen, panel.values["o3"][:, : len(rows)], np.nan)
+        if np.isnan(truth[:, scope]).all():
+            raise NotApplicable("no valid ozone in the training period")
+        self.cycle = YearlyCycle().fit(truth, panel.clock) if self.features.yearly_cycle else None
+        truth -= self.baseline(panel, rows)
+
+        known, nearby = self._known(panel, rows)
+        slots = month_and_hour(panel.clock, rows)
+        learnable = known.copy()
+        learnable[:, 0] = take(truth, rows - delay(self.task, panel.clock, "o3"))
+        learnable[:, 1:, ~fold.seen] = np.nan
+        self.fillers = [
+            GapFiller(self.settings.fill).fit(own, others, slots, scope)
+            for own, others in zip(learnable, nearby, strict=True)
+        ]
+        ahead = self._ahead(
+            panel, fold.train[fold.train + self.task.leads[0] < len(rows)], np.array(self.task.leads[0])
+        )
+        self.ahead_means = np.nansum(ahead, axis=1) / np.maximum((~np.isnan(ahead)).sum(axis=1), 1)
+
+        origins = fold.train
+        if self.settings.outliers != "keep":
+            origins = self._treat_outliers(known, truth, learnable[:, :, scope], origins)
+        return self._samples(panel, origins, known, nearby, truth, len(rows))
+
+    def samples(self, panel: Panel, origins: np.ndarray) -> Samples:
+        rows = np.arange(origins.max() + 1)
+        known, nearby = self._known(panel, rows)
+        return self._samples(panel, origins, known, nearby, np.full_like(known[:, 0], np.nan), len(panel))
+
+    def baseline(self, panel: Panel, rows: np.ndarray) -> np.ndarray | float:
+        """What was taken off ozone before modelling, and is added back to forecasts."""
+        return self.cycle.at(panel.clock, rows) if self.cycle else 0.0
+
+    def _known(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Shift each variable by its delay, so that row `t` holds what is known at origin `t`."""
+        shape = len(panel.stations), len(self.columns.past), len(rows)
+        known = np.full(shape, np.nan)
+        nearby = known.copy() if self.settings.fill == "neighbours" else np.broadcast_to(np.nan, shape)
+        for position, name in enumerate(self.columns.past):
+            late = min(delay(self.task, panel.clock, name), len(rows))
+            if name in panel.values:
+                known[:, position, late:] = panel.values[name][:, : len(rows) - late]
+            if name in panel.neighbours and self.settings.fill == "neighbours":
+                nearby[:, position, late:] = panel.neighbours[name][:, : len(rows) - late]
+        known[:, 0] -= self.baseline(panel, rows - delay(self.task, panel.clock, "o3"))
+        return known, nearby
+
+    def _samples(
+        self, panel: Panel, origins: np.ndarray, known: np.ndarray, nearby: np.ndarray, truth: np.ndarray, end: int
+    ) -> Samples:
+        rows = np.arange(known.shape[2])
+        slots = month_and_hour(panel.clock, rows)
+        names = ["o3", *self.columns.inputs]
+        names += [f"{name}_{statistic}_{size}" for name, size in self.columns.rolling for statistic in ("mean", "max")]
+        filled = np.empty((len(known), len(names), len(rows)))
+        plain = 1 + len(self.columns.inputs)
+        for station, filler in enumerate(self.fillers):
+            past = filler.fill(known[station], nearby[station], slots, panel.clock)
+            filled[station, :plain] = past[:plain]
+            for position, (name, size) in enumerate(self.columns.rolling):
+                window = pd.Series(past[self.columns.past.index(name)]).rolling(size, min_periods=1)
+                filled[station, plain + 2 * position : plain + 2 * position + 2] = window.mean(), window.max()
+        return Samples(
+            clock=panel.clock,
+            features=self.features,
+            origins=origins,
+            leads=np.array(self.task.leads),
+            variables=tuple(names),
+            input_count=len(self.columns.inputs),
+            known=filled,
+            measured=known[:, 0].copy(),
+            delay=delay(self.task, panel.clock, "o3"),
+            truth=truth,
+            scope=in_scope(self.task, panel.clock, rows),
+            ahead_variables=self.columns.ahead,
+            ahead=partial(self._filled_ahead, panel, end),
+        )
+
+    def _ahead(self, panel: Panel, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        origins, rows = np.broadcast_arrays(origins, origins + leads)
+        values = np.full((len(panel.stations), *rows.shape, len(self.columns.ahead)), np.nan)
+        for position, name in enumerate(self.columns.ahead):
+            if name in panel.issued:
+                values[..., position] = [one.newest(rows, origins) for one in panel.issued[name]]
+            elif name in panel.values:
+                values[..., position] = take(panel.values[name], rows)
+        return values
+
+    def _filled_ahead(self, panel: Panel, end: int, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        values = self._ahead(panel, origins, leads)
+        means = np.expand_dims(self.ahead_means, tuple(range(1, values.ndim - 1)))
+        return np.where(np.isnan(values) | (origins + leads >= end)[..., None], means, values)
+
+    def _treat_outliers(
+        self, known: np.ndarray, truth: np.ndarray, training: np.ndarray, origins: np.ndarray
+    ) -> np.ndarray:
+        """Changes `known` and `truth` in place, and returns the origins that remain."""
+        dropped = np.zeros(known.shape[2], bool)
+        for station, variable in np.ndindex(known.shape[:2]):
+            values = training[station, variable]
+            if np.isnan(values).all():
+                continue
+            low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75])
+            # Rain has no spread between its quartiles, and a shower is no outlier.
+            reach = self.settings.outlier_factor * (high - low) if high > low else np.inf
+
+            series = known[station, variable]
+            outside = (series < low - reach) | (series > high + reach)
+            if self.settings.outliers == "replace":
+                series[outside] = median
+            elif variable:
+                dropped |= outside
+            if not variable:
+                outside = (truth[station] < low - reach) | (truth[station] > high + reach)
+                truth[station, outside] = median if self.settings.outliers == "replace" else np.nan
+        return origins[~dropped[origins]]

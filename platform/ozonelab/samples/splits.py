@@ -1,0 +1,159 @@
+"""Which origins train, validate and test."""
+
+from calendar import monthrange
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from ozonelab.errors import NotApplicable
+from ozonelab.samples.panel import Panel
+from ozonelab.samples.timing import delay, in_scope, is_origin
+from ozonelab.spec.task import Split, Task
+from ozonelab.spec.values import spell
+
+MIN_TRAINING_ROWS = 20
+_WHOLE_SEASON = 0.5
+"""A season is whole when the data spans it and holds this share of its ozone values."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: np.ndarray
+    """The origins to learn from."""
+    seen: np.ndarray
+    """Whether a fit may learn from each row. Rows past its end are withheld from the fit altogether."""
+    test: np.ndarray
+    """The origins to forecast from."""
+
+
+class Splits:
+    """The folds of one panel."""
+
+    def __init__(self, panel: Panel, task: Task, split: Split, seed: int) -> None:
+        self.task, self.split, self.clock = task, split, panel.clock
+        self.leads = np.array(task.leads)
+        self.notes: list[str] = []
+        self._delay = delay(task, panel.clock, "o3")
+        rows = np.arange(len(panel))
+        reported = panel.reported.any(axis=0)
+        self.scope = in_scope(task, panel.clock, rows)
+        if task.latest_season:
+            self.scope &= self._latest_season(rows, reported)
+        self._issuing = is_origin(task, panel.clock, rows)
+        self._scored = self.scope & reported
+        if self._scored.sum() < 2 * MIN_TRAINING_ROWS:
+            raise NotApplicable(
+                f"only {self._scored.sum()} ozone values lie in months {list(task.months)} and hours "
+                f"{list(task.hours)} (see task.months and task.hours)"
+            )
+        if split.method == "shuffled":
+            self._shuffle(seed)
+        else:
+            self._follow_time()
+        for fold in self.validation:
+            if len(fold.train) < MIN_TRAINING_ROWS or not len(fold.test):
+                raise NotApplicable("too little ozone before the test period to train and validate (see split.test)")
+
+    @property
+    def refits(self) -> int:
+        return len(self._refit_origins)
+
+    def test_fold(self, refit: int) -> Fold:
+        if self.split.method == "shuffled":
+            return self._drawn_fold(self._training, self.test_origins)
+        return self._past_fold(self._refit_origins[refit])
+
+    def _follow_time(self) -> None:
+        scored = np.flatnonzero(self._scored)
+        start = self._start_of(self.split.test, scored)
+        if isinstance(self.split.test, timedelta) and np.mean(scored < start) < 1 / 3:
+            start = self._start_of(0.25, scored)
+            self.notes.append(
+                f"The data is too short to hold out {spell(self.split.test)}, so its last quarter is the test."
+            )
+        self.test_origins = self._origins(self.scope, start, scored[-1])
+        if not len(self.test_origins):
+            raise NotApplicable("the test period holds no forecast (see split.test and task.horizon)")
+        every = self.clock.steps(self.split.refit_every) if self.split.refit_every else len(self.scope)
+        changes = np.flatnonzero(np.diff((self.test_origins - self.test_origins[0]) // every)) + 1
+        self._refit_origins = np.split(self.test_origins, changes)
+
+        self.training_rows = max(int(self.test_origins[0]) - self._delay + 1, 0)
+        last = min(self.training_rows, start) - 1
+        scored = scored[scored <= last]
+        if len(scored) < MIN_TRAINING_ROWS:
+            raise NotApplicable("too little ozone before the test period to train on (see split.test)")
+        if self.split.method == "blocked" and self.split.folds > 1:
+            blocks = np.array_split(self._origins(self._scored, scored[0], last), self.split.folds)
+            self.validation = [self._blocked_fold(block, last) for block in blocks]
+            return
+        start = self._start_of(self.split.validation, scored)
+        if isinstance(self.split.validation, timedelta):
+            start = max(start, self._start_of(0.5, scored))
+        blocks = np.array_split(self._origins(self._scored, start, last), self.split.folds)
+        self.validation = [self._past_fold(block) for block in blocks]
+
+    def _shuffle(self, seed: int) -> None:
+        self.training_rows = len(self.scope)
+        drawn = np.random.default_rng(seed).permutation(self._origins(self._scored, 0, len(self.scope) - 1))
+        assert isinstance(self.split.test, float) and isinstance(self.split.validation, float)
+        test, rest = np.split(drawn, [max(round(len(drawn) * self.split.test), 1)])
+        self.test_origins, self._training = np.sort(test), np.sort(rest)
+        self._refit_origins = [self.test_origins]
+        hold_out = [rest[: round(len(rest) * self.split.validation)]]
+        blocks = np.array_split(rest, self.split.folds) if self.split.folds > 1 else hold_out
+        self.validation = [self._drawn_fold(np.setdiff1d(rest, block), np.sort(block)) for block in blocks]
+
+    def _start_of(self, period: float | timedelta | datetime, scored: np.ndarray) -> int:
+        """The first row of a period at the end of the scored rows."""
+        if isinstance(period, datetime):
+            return self.clock.row(np.datetime64(period))
+        if isinstance(period, timedelta):
+            return int(scored[-1]) + 1 - self.clock.steps(period)
+        return int(scored[min(round(len(scored) * (1 - period)), len(scored) - 1)])
+
+    def _origins(self, wanted: np.ndarray, first: int, last: int) -> np.ndarray:
+        """Origins whose leads all lie from `first` to `last`, and reach a wanted row."""
+        origins = np.arange(max(first - self.leads[0], 0), max(last - self.leads[-1] + 1, 0))
+        return self._reaching(wanted, origins)
+
+    def _reaching(self, wanted: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        before = np.concatenate([[0], np.cumsum(wanted)])
+        reached = before.take(origins + self.leads[-1] + 1, mode="clip") > before.take(
+            origins + self.leads[0], mode="clip"
+        )
+        return origins[reached & self._issuing[origins]]
+
+    def _fold(self, seen: np.ndarray, test: np.ndarray) -> Fold:
+        return Fold(self._reaching(seen & self._scored[: len(seen)], np.arange(len(seen))), seen, test)
+
+    def _past_fold(self, test: np.ndarray) -> Fold:
+        seen = np.ones(max(test[0] - self._delay + 1, 0) if len(test) else 0, bool)
+        if self.split.window:
+            seen[: -self.clock.steps(self.split.window)] = False
+        return self._fold(seen, test)
+
+    def _blocked_fold(self, test: np.ndarray, last: int) -> Fold:
+        seen = np.ones(last + 1, bool)
+        if len(test):
+            seen[test[0] + self.leads[0] : test[-1] + self.leads[-1] + 1] = False
+        return self._fold(seen, test)
+
+    def _drawn_fold(self, train: np.ndarray, test: np.ndarray) -> Fold:
+        seen = np.zeros(len(self.scope), bool)
+        for lead in self.leads:
+            seen[train + lead] = True
+        return Fold(train, seen, test)
+
+    def _latest_season(self, rows: np.ndarray, reported: np.ndarray) -> np.ndarray:
+        months = set(self.task.months)
+        first_month = min((month for month in months if (month - 2) % 12 + 1 not in months), default=1)
+        season = (self.clock.times(rows).astype("datetime64[M]").astype(int) - (first_month - 1)) // 12
+        days = sum(monthrange(2001, month)[1] for month in months)
+        for candidate in np.unique(season)[::-1]:
+            inside = (season == candidate) & self.scope
+            spanned = np.unique(rows[inside] // self.clock.per_day).size
+            if spanned >= days and reported[inside].mean() >= _WHOLE_SEASON:
+                return inside
+        raise NotApplicable(f"no whole season of months {sorted(months)} (see task.months and task.latest_season)")

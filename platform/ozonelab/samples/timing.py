@@ -1,0 +1,33 @@
+"""When each variable is known, and which rows a task forecasts."""
+
+import numpy as np
+
+from ozonelab.samples.clock import Clock
+from ozonelab.samples.columns import members, variables
+from ozonelab.spec.task import Task
+
+
+def delay(task: Task, clock: Clock, variable: str) -> int:
+    """How many steps before an origin the variable's newest known value lies."""
+    if isinstance(task.delay, dict):
+        spans = [span for entry, span in task.delay.items() if variable in variables(members(entry))]
+    else:
+        spans = [task.delay]
+    at_least = int(variable == "o3" and task.horizon == 0)
+    return max([at_least, *map(clock.steps, spans)])
+
+
+def in_scope(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
+    """Whether the rows lie in the task's months and hours."""
+    inside = np.isin(np.arange(13), task.months)[clock.month(rows)]
+    if clock.per_day == 1:
+        return inside
+    hour = clock.hour(rows)
+    return inside & (hour >= task.hours[0]) & (hour < task.hours[1])
+
+
+def is_origin(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
+    if task.origin_hour is None:
+        return np.ones(len(rows), bool)
+    last_step_of_hour = -(-(task.origin_hour + 1) * clock.per_day // 24) - 1
+    return rows % clock.per_day == last_step_of_hour

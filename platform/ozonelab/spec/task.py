@@ -1,0 +1,133 @@
+"""What is forecast, from what, and how the data is split."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ozonelab.spec.section import Section
+from ozonelab.spec.values import Duration, Listed, Lowered, Names, Period
+
+DAY = timedelta(days=1)
+Steps = Annotated[int, Field(ge=0, le=2000)]
+
+
+class Task(Section):
+    """At an origin, from what is known then, predict ozone at some leads."""
+
+    target: Annotated[Literal["o3", "daily_max", "mda8"], Lowered] = "o3"
+    """`o3` is each step's value, `daily_max` the day's highest hour within `hours`, `mda8` the EU's 8-hour maximum."""
+    step: Duration | None = None
+    """Finer data is averaged to this step. Without it, data is used as measured. Daily targets step by a day."""
+    horizon: Steps = 0
+    """Forecast leads 1 to this many steps. 0 estimates ozone now from the other instruments."""
+    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed] = tuple(range(1, 13))
+    """The season whose ozone is forecast and scored."""
+    hours: Annotated[tuple[Annotated[int, Field(ge=0, le=23)], Annotated[int, Field(ge=1, le=24)]], Listed] = (0, 24)
+    """The band of hours that is forecast and scored. It excludes its end."""
+    latest_season: bool = False
+    """Use only the latest whole run of `months`."""
+    origin_hour: int | None = Field(None, ge=0, le=23)
+    """Issue one forecast a day, when this hour's measurements are in. Without it, every step is an origin."""
+    delay: Duration | dict[Annotated[str, Lowered], Duration] = Field(default_factory=dict)
+    """How late measurements arrive: one duration, or one per column or group, such as `{o3: 1h, pollutants: 3h}`."""
+
+    @property
+    def daily(self) -> bool:
+        return self.target != "o3"
+
+    @property
+    def leads(self) -> range:
+        return range(1, self.horizon + 1) if self.horizon else range(1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.hours[0] >= self.hours[1]:
+            raise ValueError("hours must run from an earlier hour to a later one, such as [7, 18]")
+        if not self.months:
+            raise ValueError("months is empty")
+        if self.step and DAY % self.step:
+            raise ValueError("step must divide a day")
+        if self.daily and (self.step or self.origin_hour is not None):
+            raise ValueError("a daily target takes neither step nor origin_hour: its origin is the end of each day")
+        return self
+
+
+class Split(Section):
+    """Which rows train, which validate and which test."""
+
+    method: Annotated[Literal["time", "blocked", "shuffled"], Lowered] = "time"
+    """`time` trains only on the past. `blocked` validates on blocks inside it. `shuffled` draws all rows at random."""
+    test: Period = timedelta(days=365)
+    """The end of the data that is held out: a share, a duration or the first date."""
+    validation: Period = 0.25
+    """The end of the training period that is used for tuning and intervals. With several blocked or shuffled folds,
+    the whole training period is."""
+    folds: int = Field(1, ge=1, le=100)
+    """Validation folds. With `time` the origin rolls: each fold trains on all that precedes it."""
+    refit_every: Duration | None = None
+    """Refit this often during the test period. Without it, models are fitted once."""
+    window: Duration | None = None
+    """Train on only this much of the most recent past. Without it, the window grows."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method == "shuffled" and not (isinstance(self.test, float) and isinstance(self.validation, float)):
+            raise ValueError("a shuffled split takes shares for test and validation, such as 0.2")
+        if self.method == "shuffled" and (self.refit_every or self.window):
+            raise ValueError("a shuffled split has no time order, so it takes neither refit_every nor window")
+        return self
+
+
+class Selection(Section):
+    """Choose or combine inputs inside each fold. It applies to tabular models."""
+
+    method: Annotated[Literal["forest", "cfs", "relieff", "pca", "varimax"], Lowered]
+    """Forest importance, correlation-based selection, ReliefF, principal components, or rotated ones."""
+    keep: int = Field(6, ge=1)
+    """How many inputs or components to keep. `cfs` and `varimax` decide that themselves."""
+    min_loading: float = Field(0.0, ge=0, lt=1)
+    """`varimax` drops loadings that are smaller than this."""
+    include_ozone: bool = False
+    """Subject ozone's lags to the selection too. Otherwise they are always kept."""
+
+
+class FeatureSet(Section):
+    """What a model is given."""
+
+    inputs: Names = ()
+    """Columns and groups (`weather`, `pollutants`). `no|no2` is a group of one's own. A final `?` makes one optional."""
+    input_lags: Steps = Field(1, ge=1)
+    """How many of each input's newest known values to use."""
+    ozone_lags: Steps = 0
+    """How many of ozone's newest known values to use."""
+    same_hour: int = Field(0, ge=0, le=60)
+    """Ozone at the target's clock time on this many of the newest known days."""
+    rolling: dict[Annotated[str, Lowered], Annotated[tuple[Annotated[Steps, Field(ge=2)], ...], Listed]] = Field(
+        default_factory=dict
+    )
+    """The mean and maximum over so many steps, by column or group, such as `{nox: [8], o3: [24, 168]}`."""
+    calendar: bool = False
+    """The target's time of day, time of year and day of the week."""
+    known_ahead: Names = ()
+    """Columns and groups that are read at the target's time, such as a weather forecast."""
+    yearly_cycle: bool = False
+    """Model the departure from each hour's smoothed yearly cycle, and add the cycle back."""
+    select: Selection | None = None
+    """Feature selection."""
+
+    @property
+    def reads_ozone(self) -> bool:
+        return bool(self.ozone_lags or self.same_hour or "o3" in self.rolling)
+
+
+class Preprocessing(Section):
+    """How gaps and outliers are handled. All of it is fitted on training rows."""
+
+    fill: Annotated[Literal["carry", "mean", "median", "profile", "regression", "neighbours"], Lowered] = "carry"
+    """Fills gaps in inputs. What `carry` (up to 6 hours), `regression` and `neighbours` leave gets the `profile`: the
+    training mean by month and hour."""
+    outliers: Annotated[Literal["keep", "drop", "replace"], Lowered] = "keep"
+    """Drop training rows with a value far outside its quartiles, or replace the value by the median."""
+    outlier_factor: float = Field(1.5, gt=0)
+    """How many interquartile ranges outside the quartiles an outlier lies."""

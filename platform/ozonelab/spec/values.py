@@ -1,0 +1,65 @@
+"""Kinds of value that several sections share."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "min": 60, "s": 1}
+_DURATION = re.compile(r"(\d{1,5})\s*(w|weeks?|d|days?|h|hours?|min|minutes?|s|seconds?)", re.IGNORECASE)
+
+
+def _duration(given: Any) -> timedelta:
+    if isinstance(given, timedelta):
+        return given
+    match = _DURATION.fullmatch(str(given).strip())
+    if not match or not int(match[1]):
+        raise ValueError(f"'{given}' is not a duration such as 15min, 1h or 365d")
+    unit = match[2].lower()
+    return timedelta(seconds=int(match[1]) * _SECONDS.get(unit[0], 60))
+
+
+def spell(span: timedelta) -> str:
+    seconds = int(span.total_seconds())
+    return next(f"{seconds // size}{unit}" for unit, size in _SECONDS.items() if unit != "w" and seconds % size == 0)
+
+
+def _period(given: Any) -> float | timedelta | datetime:
+    text = str(given).strip()
+    if isinstance(given, timedelta) or _DURATION.fullmatch(text):
+        return _duration(given)
+    if isinstance(given, date) or re.match(r"\d{4}-\d\d-\d\d", text):
+        return datetime.fromisoformat(text).replace(tzinfo=None)
+    if re.fullmatch(r"0?\.\d*[1-9]\d*", text):
+        return float(text)
+    raise ValueError(f"'{given}' is not a share such as 0.2, a duration such as 365d or a date such as 2019-01-01")
+
+
+def spell_period(period: float | timedelta | datetime) -> float | str:
+    if isinstance(period, timedelta):
+        return spell(period)
+    return period if isinstance(period, float) else str(period)
+
+
+def listed(given: Any) -> Any:
+    """Let people write `a` or `a, b` for `[a, b]`."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",")]
+    return [given] if isinstance(given, int) else given
+
+
+def lowered(given: Any) -> Any:
+    return given.strip().lower() if isinstance(given, str) else given
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(spell), WithJsonSchema({"type": "string"})]
+Period = Annotated[
+    float | timedelta | datetime,
+    BeforeValidator(_period),
+    PlainSerializer(spell_period),
+    WithJsonSchema({"type": ["number", "string"]}),
+]
+Listed = BeforeValidator(listed)
+Lowered = BeforeValidator(lowered)
+Names = Annotated[tuple[Annotated[str, Lowered], ...], Listed]
