@@ -31,8 +31,7 @@ DATASETS = {
         "8 stations, hourly, 2015 to 2019, with weather and NOx; gaps were filled and are not marked",
         "the authors of the 48-hour forecasting study, github.com/nbehzad/air-quality2",
         "none stated",
-        "https://raw.githubusercontent.com/nbehzad/air-quality2/"
-        "52e2edc934cdf0f3a0271fb7944bc35e0391b542/data/",
+        "https://raw.githubusercontent.com/nbehzad/air-quality2/52e2edc934cdf0f3a0271fb7944bc35e0391b542/data/",
     ),
     "jaipur": Dataset(
         "3 stations, every 15 minutes, 2025, with weather and pollutants",

@@ -82,8 +82,8 @@ class _Region:
         nox = (3 + 48 * traffic * _lagged(self.emissions / mixing, 2)) * np.exp(0.25 * noise(5) - 0.15 * self.summer)
         # Hot, still and sunny days build up oxidant, which lasts into the next days.
         production = light * np.exp(0.075 * (temperature - 20)) / (0.7 + 0.12 * wind)
-        oxidant = 29 + 5 * self.spring + 3.5 * self.background + 20 * _lagged(production, 4)
-        oxidant += 22 * _lagged(production, 40) + 0.1 * nox - 9 / mixing + 2.2 * noise(4)
+        oxidant = 36 + 5 * self.spring + 3.5 * self.background + 24 * _lagged(production, 4)
+        oxidant += 26 * _lagged(production, 40) + 0.1 * nox - 9 / mixing + 2.2 * noise(4)
         oxidant = oxidant.clip(2)
         # The balance of NO + O3 and NO2 + light, in ppb, decides how much of the oxidant is ozone.
         total = oxidant + nox + 2.5 + 22 * light

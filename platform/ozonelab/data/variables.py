@@ -53,6 +53,10 @@ def key(header: str) -> str:
     return re.sub(r"[\W_]", "", _plain(header))
 
 
+def bare_key(header: str) -> str:
+    return key(re.sub(_BRACKETS, "", _plain(header)))
+
+
 def snake(header: str) -> str:
     return re.sub(r"[\W_]+", "_", _plain(header).replace("μ", "u")).strip("_")
 

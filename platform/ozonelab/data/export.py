@@ -1,0 +1,86 @@
+"""Write tables as CSV or Parquet."""
+
+import gzip
+import io
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from ozonelab.data.cells import FORMULA
+from ozonelab.data.predictions import read_predictions
+from ozonelab.errors import DataError
+
+__all__ = ["read_predictions", "to_csv_text", "write_table"]
+
+
+def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path) -> None:
+    """Write frames with the same columns, one after another. The file appears only once it is whole."""
+    path = Path(path).expanduser()
+    name = path.name.lower()
+    if not name.endswith((".csv", ".csv.gz", ".parquet")):
+        raise DataError(f"cannot write {path}: its name must end in .csv, .csv.gz or .parquet.")
+    rest = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
+    if (first := next(rest, None)) is None:
+        raise DataError(f"there is nothing to write to {path}.")
+    parts = (frame[first.columns] for frame in itertools.chain([first], rest))
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with gzip.open(draft, "wb", compresslevel=3) if name.endswith(".gz") else draft.open("wb") as stream:
+                (_write_parquet if name.endswith(".parquet") else _write_csv)(parts, stream)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}.") from error
+
+
+def to_csv_text(frame: pd.DataFrame) -> str:
+    stream = io.BytesIO()
+    _write_csv(iter([frame]), stream)
+    return stream.getvalue().decode()
+
+
+def _arrow(frame: pd.DataFrame) -> pa.Table:
+    # Text, so that a column can mix numbers and words, as chosen parameters do.
+    loose = [name for name, kind in frame.dtypes.items() if kind in ("object", "category")]
+    return pa.Table.from_pandas(frame.astype(dict.fromkeys(loose, "str")), preserve_index=False)
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], stream: Any) -> None:
+    first = _arrow(next(frames))
+    with pyarrow.parquet.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for frame in frames:
+            writer.write_table(_arrow(frame).cast(first.schema))
+
+
+def _write_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:
+    for number, frame in enumerate(frames):
+        if "o3" in frame and (unit := frame.attrs.get("units", {}).get("o3")):
+            frame = frame.assign(o3_unit=unit)
+        table = _arrow(frame)
+        names = _for_csv(pa.array(table.column_names)).to_pylist()
+        if number == 0:
+            stream.write(pd.DataFrame(columns=names).to_csv(index=False, lineterminator="\n").encode())
+        table = pa.table([_for_csv(column) for column in table.columns], names=names)
+        pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp("s", column.type.tz), safe=False)
+    if column.type in (pa.string(), pa.large_string()):
+        formulas = [text for text in pc.unique(column).drop_null().to_pylist() if FORMULA.match(text)]
+        if formulas:
+            return pc.replace_substring_regex(column, f"^({FORMULA.pattern})", r"'\1")
+    return column

@@ -1,0 +1,146 @@
+"""From files, folders, globs, data frames and names of data sets to observations."""
+
+import glob
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pandas as pd
+
+from ozonelab.data.datasets import DATASETS, fetch
+from ozonelab.data.demo import simulate
+from ozonelab.data.files import Sheet, from_frame, is_data_file, open_sheets
+from ozonelab.data.headers import header_score
+from ozonelab.data.merge import merge
+from ozonelab.data.observations import Observations
+from ozonelab.data.pieces import Log, Piece
+from ozonelab.data.reader import read_table
+from ozonelab.data.tables import NoTable, tables
+from ozonelab.data.variables import key
+from ozonelab.errors import DataError, unknown
+from ozonelab.spec.data import DataSettings, Layout
+
+MAX_WARNINGS = 20
+_DEFAULTS = DataSettings()
+
+
+def load(sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS) -> Observations:
+    """Read the sources as one network, before quality checks."""
+    inputs: list[tuple[Path | pd.DataFrame, bool]] = []
+    credits = []
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            inputs.append((source, True))
+        elif (name := str(source).lower()) in DATASETS and not Path(source).exists():
+            if name == "demo" and len(sources) == 1:
+                return _narrowed(simulate(), settings)
+            inputs += [(simulate().table, True)] if name == "demo" else [(path, True) for path in fetch(name)]
+            credits.append(f"{name}: {DATASETS[name].source}. Licence: {DATASETS[name].licence}.")
+        else:
+            inputs += [(path, path == Path(source).expanduser()) for path in _find(source)]
+    log, pieces, simulated = Log(), [], False
+    for item, required in inputs:
+        name = item.name if isinstance(item, Path) else "the DataFrame"
+        layout = _layout(name, settings)
+        try:
+            score = header_score(layout.time)
+            for sheet in open_sheets(item, score, layout.encoding) if isinstance(item, Path) else [from_frame(item)]:
+                simulated = simulated or bool((sheet.attrs or {}).get("simulated"))
+                pieces += _read(sheet, layout, log, required and sheet.name == name)
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from error
+    _check_names(settings, [item.name for item, _ in inputs if isinstance(item, Path)], log)
+    named = ", ".join("the DataFrame" if isinstance(each, pd.DataFrame) else str(each) for each in sources[:3])
+    if not any(piece.has_ozone for piece in pieces):
+        raise DataError(" ".join([_no_ozone(named, pieces), *list(log.warnings)[:3]]))
+    table, forecasts, step, units = merge(pieces, log)
+    if "o3" not in table:
+        raise DataError(" ".join([f"no ozone is left of {named}.", *list(log.warnings)[:3]]))
+    table.attrs = {"units": {name: units[name] for name in table if name in units}, "simulated": simulated}
+    warnings = list(log.warnings)
+    if len(warnings) > MAX_WARNINGS:
+        warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings. Read fewer files to see them."]
+    set_aside = [(*what, count) for what, count in log.set_aside.items()]
+    details = (list(log.formats), credits, list(log.columns), set_aside)
+    return _narrowed(
+        Observations(table, step, units.get("o3"), units, simulated, warnings, forecasts, *details), settings
+    )
+
+
+def _find(source: str | Path) -> list[Path]:
+    path = Path(source).expanduser()
+    # A glob may be absolute, which Path.glob does not allow.
+    matches = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    if not matches or not str(source):
+        hint = "" if path.suffix or len(path.parts) != 1 else f" It is also an {unknown('data set', source, DATASETS)}"
+        raise DataError(f"no file or folder matches '{source}'.{hint}")
+    files = []
+    for match in matches:
+        if match.is_dir():
+            files += sorted(
+                file for file in match.rglob("*") if is_data_file(file.relative_to(match)) and file.is_file()
+            )
+        elif match == path or is_data_file(Path(match.name)):
+            files.append(match)
+    if not files:
+        raise DataError(f"'{source}' holds no CSV, Excel or Parquet file.")
+    return list(dict.fromkeys(files))
+
+
+def _layout(name: str, settings: DataSettings) -> Layout:
+    given = settings.model_dump(include=set(Layout.model_fields))
+    for pattern, layout in settings.files.items():
+        if fnmatch(name, pattern):
+            given |= layout.model_dump(exclude_defaults=True)
+    return Layout.model_construct(**given)
+
+
+def _read(sheet: Sheet, layout: Layout, log: Log, required: bool) -> list[Piece]:
+    try:
+        return [piece for table in tables(sheet, layout, log) for piece in read_table(table)]
+    except NoTable as error:
+        if required:
+            raise
+        log.warn(f"skipped {sheet.name}: {error}")
+        return []
+
+
+def _check_names(settings: DataSettings, files: list[str], log: Log) -> None:
+    """A setting may name a column that only some files have, but not one that none has."""
+    for pattern in settings.files:
+        if not any(fnmatch(name, pattern) for name in files):
+            raise DataError(f"data.files: {unknown('file', pattern, files)}")
+    keys = set(map(key, log.headers))
+    roles = ("station", "variable_column", "value_column", "unit_column", "flag_column", "issued")
+    for layout in (settings, *settings.files.values()):
+        named: dict[str, Iterable[str]] = {role: filter(None, [getattr(layout, role)]) for role in roles}
+        for setting, names in (named | {"time": layout.time, "columns": layout.columns.values()}).items():
+            for name in names:
+                if key(name) not in keys:
+                    raise DataError(f"data.{setting}: {unknown('column', name, log.headers)}")
+
+
+def _no_ozone(sources: str, pieces: list[Piece]) -> str:
+    if not pieces:
+        return f"there are no rows of measurements in {sources}."
+    held = dict.fromkeys(name for piece in pieces for name in piece.units if piece.frame[name].notna().any())
+    return (
+        f"there is no ozone in {sources}. It holds: {', '.join(list(held)[:40]) or 'no values'}. "
+        "If one of these is measured ozone, name it with data.columns, as in {o3: NAME}."
+    )
+
+
+def _narrowed(observations: Observations, settings: DataSettings) -> Observations:
+    if settings.start is None and settings.end is None:
+        return observations
+    table = observations.table
+    days = table["time"].dt.floor("D")
+    kept = table[days.between(pd.Timestamp(settings.start or days.min()), pd.Timestamp(settings.end or days.max()))]
+    if not kept["o3"].count():
+        measured = days[table["o3"].notna()]
+        raise DataError(
+            f"data.start and data.end select no ozone. It runs from {measured.min():%Y-%m-%d} "
+            f"to {measured.max():%Y-%m-%d}."
+        )
+    return replace(observations, table=kept.reset_index(drop=True))

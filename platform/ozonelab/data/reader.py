@@ -1,0 +1,288 @@
+"""The shared reader: from a table, wide or long, to pieces of stations' series."""
+
+import re
+import zoneinfo
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ozonelab.data.cells import MISSING_CODES
+from ozonelab.data.conversions import find_unit
+from ozonelab.data.files import MAX_COLUMNS
+from ozonelab.data.headers import ROLES, TIME_KEYS, time_key
+from ozonelab.data.pieces import Piece
+from ozonelab.data.tables import Table
+from ozonelab.data.variables import SPELLINGS, VARIABLES, key, snake, understand
+from ozonelab.errors import DataError
+
+MAX_STATIONS = 10_000
+_INVALID = r"(invalid|suspect|missing|bad|false|error|fault|rejected|calibration|maintenance)\b.*"
+_COMPANION = re.compile(rf"(.*?)({'|'.join(ROLES['unit_column'].split() + ROLES['flag_column'].split())})\d*")
+_RUNNING_MEAN = r"(?i)(8|24)\W*h"
+_RANK = {spelling: rank for rank, spelling in enumerate(SPELLINGS)}
+
+
+@dataclass
+class _Column:
+    header: str
+    variable: str
+    unit: str | None
+    rank: int
+    """Of two columns for one variable, that with the lower rank gets its name."""
+    station: str = ""
+
+
+def read_table(table: Table) -> list[Piece]:
+    if not table.dated.any():
+        return []
+    table.log.formats[table.form.name] = None
+    pieces = list(_Reader(table).pieces())
+    table.sheet.columns.clear()
+    pa.default_memory_pool().release_unused()
+    return pieces
+
+
+class _Reader:
+    def __init__(self, table: Table) -> None:
+        self.table, self.sheet, self.log, self.layout = table, table.sheet, table.log, table.layout
+        self.roles, self.header, self.dated = dict(table.roles), table.sheet.header, table.dated
+        self.station, self.named = table.file_station()
+        if table.stamps.hour_ending and self.layout.stamp is None:
+            self.layout = self.layout.model_copy(update={"stamp": "end"})
+            self.log.warn(f"{self.sheet.name}: days end at 24:00, so stamps were read as ends (see data.stamp).")
+        stamps = {"time": table.stamps}
+        if "issued" in self.roles:
+            stamps["issued"] = table.read_stamps([self.roles["issued"]])
+        self.times = pd.DataFrame({name: each.wall[self.dated] for name, each in stamps.items()})
+        offsets = {name: each.offset[self.dated] for name, each in stamps.items() if each.offset is not None}
+        self.offsets = pd.DataFrame(offsets, index=self.times.index)
+        stations = table.stations()
+        self.keys = {} if stations is None else {"station": stations[self.dated]}
+        self.keys |= {role: self._labels(self.roles[role]) for role in ("timezone", "instrument") if role in self.roles}
+        self.hours = {at: int(m[1]) for at, name in enumerate(self.header) if (m := re.match(r"hour(\d+)$", key(name)))}
+        clock = self.layout.timezone if self.layout.clock in (None, "local") else None
+        meaning = f"time, {self.layout.stamp or 'start'} of the interval" + (f", on {clock}'s clock" if clock else "")
+        self.log.explain(", ".join(self.header[at] for at in table.time), meaning)
+        for role in self.roles.keys() & {"station", "issued"}:
+            self.log.explain(self.header[self.roles[role]], role)
+
+    def pieces(self) -> Iterator[Piece]:
+        is_long = "variable_column" in self.roles and ("value_column" in self.roles or self.hours)
+        return self._long() if is_long else self._wide()
+
+    def _labels(self, at: int) -> pd.Categorical:
+        return self.table.labels(at)[self.dated].remove_unused_categories()
+
+    def _name(self, header: str) -> _Column:
+        spelling, unit = understand(header)
+        if spelling in _RANK:
+            column = _Column(header, SPELLINGS[spelling], unit, _RANK[spelling] * (header not in VARIABLES))
+        else:
+            column = _Column(header, spelling + "_2" * (spelling in ("station", "time", "issued")), unit, len(_RANK))
+        for variable, name in self.layout.columns.items():
+            if key(name) == key(header):
+                return replace(column, variable=_variable(variable), rank=-1)
+        return column
+
+    def _values(self, at: int, column: _Column, compass: bool) -> tuple[np.ndarray, bool]:
+        """A column's numbers without the codes for gaps, and whether it is mostly text."""
+        values, unreadable = self.table.numbers(at, compass)
+        codes = [*MISSING_CODES, *pd.to_numeric(pd.Series(self.layout.missing, dtype="str"), errors="coerce").dropna()]
+        unreadable = unreadable[~unreadable.index.isin(self.layout.missing)]
+        is_text = unreadable.sum() > np.isfinite(values).sum()
+        if unreadable.sum() and (column.rank < len(_RANK) or not is_text):
+            self.log.warn(
+                f"{self.sheet.name}: {unreadable.sum():,} cells of column '{self.header[at]}' are not numbers, such as "
+                f"'{unreadable.idxmax()[:40]}', and count as missing."
+            )
+        coded = np.isin(values, codes)
+        return np.where(coded, np.nan, values) if coded.any() else values, is_text
+
+    def _invalid(self, flags: pd.Categorical) -> np.ndarray:
+        text = flags.categories.str.lower()
+        invalid = text.str.fullmatch(f"{_INVALID}|{self.table.form.invalid or _INVALID}")
+        return (invalid | text.isin([flag.lower() for flag in self.layout.invalid_flags]))[flags.codes]
+
+    def _unit(self, column: _Column, stated: str = "") -> str | None:
+        """A setting comes before what the file states, and that before the conventions."""
+        for variable, text in self.layout.units.items():
+            if _variable(variable) == column.variable:
+                if find_unit(text) is None:
+                    raise DataError(f"'{text}' in data.units is no known unit. Examples: ug/m3, ppb, ppm, degF, km/h.")
+                return find_unit(text)
+        # A unit may follow a flag, as in "V ugm-3".
+        unit = find_unit(stated) or find_unit(stated.partition(" ")[2]) or column.unit
+        unit = unit or (self.sheet.attrs or {}).get("units", {}).get(column.header)
+        unit = unit or (self.layout.unit if column.variable == "o3" else None)
+        return unit or self.table.form.units.get(column.variable)
+
+    def _groups(self, keys: dict[str, pd.Categorical]) -> Iterator[tuple[dict[str, str], np.ndarray | slice]]:
+        if not keys:
+            yield {}, slice(None)
+            return
+        for name, limit in (("station", MAX_STATIONS), ("variable", MAX_COLUMNS)):
+            if name in keys and len(keys[name].categories) > limit:
+                raise DataError(f"is past the limit of {limit:,} {name}s. Is the right column taken for the {name}?")
+        for labels, rows in sorted(pd.DataFrame(keys).groupby(list(keys), observed=True).indices.items()):
+            group = dict(zip(keys, labels if isinstance(labels, tuple) else [labels], strict=True))
+            if group.get("station") == "" and any(keys["station"].categories):
+                self.log.warn(f"{self.sheet.name}: left out {len(rows):,} rows that name no station.")
+            else:
+                yield group, slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+
+    def _piece(
+        self, group: dict[str, str], rows: np.ndarray | slice, values: list[tuple[_Column, np.ndarray, np.ndarray]]
+    ) -> Piece:
+        """One piece from columns that come with their values and with the rows that are flagged invalid."""
+        station = group.get("station") or self.station
+        frame = {name: times.to_numpy()[rows] for name, times in self.times.items()}
+        for column, numbers, invalid in values:
+            frame[column.variable] = numbers = numbers[rows]
+            if invalid.any():
+                self.log.count(station, column.variable, "flagged invalid", np.isfinite(numbers[invalid[rows]]).sum())
+                frame[column.variable] = np.where(invalid[rows], np.nan, numbers)
+            meaning = f"{column.variable} in {column.unit}" if column.unit else column.variable
+            self.log.explain(column.header, meaning)
+        layout = self.layout
+        if group.get("timezone") and layout.timezone is None and _is_zone(group["timezone"]):
+            layout = layout.model_copy(update={"timezone": group["timezone"]})
+        named = self.named or bool(group.get("station"))
+        units = {column.variable: column.unit for column, *_ in values}
+        offsets = self.offsets.iloc[rows].reset_index(drop=True)
+        return Piece(self.sheet.name, station, named, pd.DataFrame(frame, copy=False), units, layout, offsets)
+
+    def _long(self) -> Iterator[Piece]:
+        roles = self.roles
+        keys = self.keys | {"variable": self._labels(roles["variable_column"])}
+        keys |= {"unit": self._labels(roles["unit_column"])} if "unit_column" in roles else {}
+        invalid = np.zeros(len(self.times), dtype=bool)
+        if "flag_column" in roles:
+            invalid |= self._invalid(self._labels(roles["flag_column"]))
+        if "duration" in roles:
+            durations = self._labels(roles["duration"])
+            running = durations.categories.str.match(_RUNNING_MEAN)
+            invalid |= running[durations.codes] & ~running.all()
+        self.log.headers |= dict.fromkeys(keys["variable"].categories)
+        columns = _without_twins([self._name(name) for name in keys["variable"].categories if key(name)])
+        named = {column.header: column for column in columns}
+        hours = self.hours or {roles["value_column"]: 0}
+        values = np.concatenate([self._values(at, _Column("", "", None, 0), compass=True)[0] for at in hours])
+        if self.hours:  # A row per day becomes a row per hour.
+            again = np.tile(np.arange(len(self.times)), len(hours))
+            keys, invalid = {name: labels.take(again) for name, labels in keys.items()}, invalid[again]
+            self.times, self.offsets = self.times.take(again), self.offsets.take(again)
+            hour = np.repeat(list(hours.values()), len(again) // len(hours)) - (24 in hours.values())
+            self.times["time"] += hour.astype("m8[h]")
+        for group, rows in self._groups(keys):
+            if column := named.get(group["variable"]):
+                column = replace(column, unit=self._unit(column, group.get("unit", "")))
+                yield self._piece(group, rows, [(column, values, invalid)])
+
+    def _wide(self) -> Iterator[Piece]:
+        columns = self._wide_columns()
+        companions = self._companions(columns)
+        read = {}
+        for at, column in columns.items():
+            values, is_text = self._values(at, column, compass=column.variable == "wind_direction")
+            self.sheet.columns[at] = pa.chunked_array([[]], pa.string())
+            counts_rows = column.header in ("No", "No.", "X") and len(values) > 2 and (np.diff(values) == 1).all()
+            if counts_rows or (is_text and column.rank == len(_RANK)):
+                self.log.explain(column.header, "ignored: row numbers" if counts_rows else "ignored: text")
+            elif np.isnan(values).all() and column.variable != "o3":
+                self.log.explain(column.header, "ignored: empty")
+            else:
+                read[at] = values
+        for station in dict.fromkeys(columns[at].station for at in read):
+            places = [at for at in read if columns[at].station == station]
+            places.sort(key=lambda at: bool(np.isnan(read[at]).all()))
+            own = [columns[at] for at in places]
+            if sum(column.variable == "o3" for column in own) > 1 and all(column.rank > 0 for column in own):
+                names = "', '".join(column.header for column in own if column.variable == "o3")
+                self.log.warn(f"{self.sheet.name}: '{names}' all hold ozone. Choose one with data.columns.")
+            together, place = [], {"station": station} if station else {}
+            for at, column in zip(places, _without_twins(own), strict=True):
+                invalid = np.any([self._invalid(labels) for labels in companions[at]], axis=0)
+                units = self._row_units(column, companions[at])
+                if len(units.categories) <= 1:
+                    together.append((replace(column, unit=self._unit(column, *units.categories)), read[at], invalid))
+                    continue
+                for group, rows in self._groups(self.keys | {"unit": units}):
+                    alone = replace(column, unit=self._unit(column, group["unit"]))
+                    yield self._piece(place | group, rows, [(alone, read[at], invalid)])
+            for group, rows in self._groups(self.keys):
+                yield self._piece(place | group, rows, together)
+
+    def _row_units(self, column: _Column, companions: list[pd.Categorical]) -> pd.Categorical:
+        for labels in companions:
+            units = pd.Categorical([self._unit(replace(column, unit=None), text) for text in labels.categories])
+            if len(units.categories):
+                return units.take(labels.codes)
+        return pd.Categorical([])
+
+    def _wide_columns(self) -> dict[int, _Column]:
+        """The columns that may hold values, each with the station that stands above it."""
+        header, below, table = self.header, self.table.below, self.table
+        above = table.form.title_station(self.sheet.title) if table.form.title_station else []
+        if below and any(understand(cell)[0] in SPELLINGS for cell in below if not find_unit(cell)):
+            above, header = ["" if at in table.time else name for at, name in enumerate(header)], below
+            self.log.headers |= dict.fromkeys(filter(None, below))
+            below = None
+        station = next(filter(None, above), "")
+        taken = {*table.time, *self.roles.values()} - {self.roles.get("value_column")}
+        columns = {}
+        for at, name in enumerate(header):
+            station = (above[at] if at < len(above) else "") or station
+            column = replace(self._name(name), station=station)
+            is_other = time_key(name) in TIME_KEYS or key(name) in table.form.ignore.split() or not column.variable
+            is_other = is_other or key(name) in ROLES["station"].split() or _COMPANION.fullmatch(key(name)) is not None
+            if column.rank >= 0 and (at in taken or is_other or key(name).startswith("unnamed")):
+                continue
+            if self.layout.stations_across and column.rank == len(_RANK):
+                column = _Column(name, _variable(self.layout.stations_across), column.unit, 0, name)
+            columns[at] = replace(column, unit=column.unit or (find_unit(below[at]) if below else None))
+        return columns
+
+    def _companions(self, columns: dict[int, _Column]) -> dict[int, list[pd.Categorical]]:
+        """Each value column's flags and units: from columns named after it, beside it, or for the whole row."""
+        matches = {at: _COMPANION.fullmatch(key(name)) for at, name in enumerate(self.header) if at not in columns}
+        found = {at: (match[1], match[2]) for at, match in matches.items() if match}
+        found = {at: ("", role) for role in ("flag_column", "unit_column") if (at := self.roles.get(role))} | found
+        bare = [at for at, (owner, _) in found.items() if not owner]
+        companions: dict[int, list[pd.Categorical]] = {at: [] for at in columns}
+        for at, (owner, role) in found.items():
+            if owner:
+                owners = [o for o, column in columns.items() if owner in (key(column.header), key(column.variable))]
+            elif len(bare) > len({found[each][1] for each in bare}):
+                side = 1 if bare[0] > min(columns, default=0) else -1
+                owners = sorted((o for o in columns if side * (at - o) > 0), key=lambda o: abs(at - o))[:1]
+            else:
+                owners = [o for o, column in columns.items() if column.variable == "o3" or "unit" not in role]
+            for each in owners:
+                companions[each].append(self._labels(at))
+        return companions
+
+
+def _variable(name: str) -> str:
+    return SPELLINGS.get(key(name), snake(name))
+
+
+def _is_zone(name: str) -> bool:
+    try:
+        return bool(zoneinfo.ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        return False
+
+
+def _without_twins(columns: list[_Column]) -> list[_Column]:
+    """Where columns claim one variable the best keeps it, and the others go by their headers."""
+    taken, result = set(), list(columns)
+    for at in sorted(range(len(columns)), key=lambda at: columns[at].rank):
+        name = columns[at].variable if columns[at].variable not in taken else snake(columns[at].header)
+        while name in taken:
+            name += "_2"
+        taken.add(name)
+        result[at] = replace(columns[at], variable=name)
+    return result

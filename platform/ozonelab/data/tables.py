@@ -1,0 +1,142 @@
+"""A sheet in any format as tables whose times, stations and other roles are known."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ozonelab.data import cells
+from ozonelab.data.files import Sheet
+from ozonelab.data.formats import Format, recognise
+from ozonelab.data.headers import ROLES, blocks, find_column, find_time, first_rows, in_utc, second_header
+from ozonelab.data.pieces import Log
+from ozonelab.data.times import Stamps, read_stamps
+from ozonelab.data.variables import key
+from ozonelab.errors import DataError
+from ozonelab.spec.data import Layout
+
+
+class NoTable(DataError):
+    """A sheet without times, which a folder may hold beside its data."""
+
+
+def tables(sheet: Sheet, given: Layout, log: Log) -> Iterator["Table"]:
+    """The tables of a sheet, ready to be read."""
+    form = recognise(sheet.header, str([sheet.title, first_rows(sheet, 30)]))
+    if sheet.overlong:
+        log.warn(
+            f"{sheet.name}: left out {len(sheet.overlong):,} rows with more cells than the header has names, "
+            f"such as '{sheet.overlong[0][:80]}'."
+        )
+    for block in blocks(sheet, Table(sheet, form, given, log).time[0]):
+        table = Table(block, form, given, log)
+        if table.is_misaligned():
+            names = ", ".join(name for at, name in enumerate(block.header) if name and at not in table.time)
+            log.warn(
+                f"{sheet.name}: the block of {names} has more names than columns of values, so none of them can be "
+                "trusted and it was left out. Download these variables again, or correct the names in the file."
+            )
+        else:
+            yield table
+
+
+class Table:
+    """A sheet with one header, and the roles of its columns."""
+
+    def __init__(self, sheet: Sheet, form: Format, given: Layout, log: Log) -> None:
+        self.sheet, self.form, self.given, self.log = sheet, form, given, log
+        log.headers |= dict.fromkeys(filter(None, sheet.header))
+        self.time, marks_end = self._find_time()
+        self.roles = {role: at for role in ROLES if (at := self._find_role(role)) is not None}
+        said = {"stamp": "end"} if marks_end else {}
+        said |= {"clock": "utc"} if any(in_utc(sheet.header[at]) for at in self.time) else {}
+        self.layout = form.layout.model_copy(update=said | given.model_dump(exclude_defaults=True))
+        self.below = second_header(sheet)
+
+    def _find_time(self) -> tuple[list[int], bool]:
+        header = self.sheet.header
+        for names in (self.given.time, self.form.layout.time):
+            places = [at for name in names if (at := find_column(header, [name])) is not None]
+            if names and len(places) == len(names):
+                return places, False
+        places, marks_end = find_time(header)
+        if not places:
+            names = ", ".join(filter(None, header[:30]))[:400]
+            asked = f" '{', '.join(self.given.time)}'" if self.given.time else ""
+            raise NoTable(f"has no time column{asked}. Its columns are: {names}. Name the right one with data.time.")
+        return places, marks_end
+
+    def _find_role(self, role: str) -> int | None:
+        named = [getattr(layout, role, None) for layout in (self.given, self.form.layout) if role != "timezone"]
+        return find_column(self.sheet.header, [*filter(None, named), *ROLES[role].split()])
+
+    def is_misaligned(self) -> bool:
+        """CPCB writes `None` for a gap, so a last column without any cell means that names and values are shifted."""
+        if self.form.name != "CPCB" or not any("prescribedstandards" in map(key, row) for row in self.sheet.title):
+            return False
+        last = max(at for at, name in enumerate(self.sheet.header) if name)
+        return bool(self.dated.any() and (self.labels(last) == "")[self.dated].all())
+
+    def labels(self, at: int) -> pd.Categorical:
+        return cells.labels(self.sheet.columns[at], escaped=bool(self.sheet.separator))
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark. Files with semicolons or tabs come with either, and the others with a point."""
+        others = (column for at, column in enumerate(self.sheet.columns) if at not in self.time)
+        return self.layout.decimal or cells.decimal_mark(others) or (None if self.sheet.separator == ";" else ".")
+
+    def numbers(self, at: int, compass: bool = False) -> tuple[np.ndarray, pd.Series]:
+        """A column's values in the dated rows, and its unreadable cells."""
+        column = self.sheet.columns[at]
+        column = column if self.dated.all() else column.filter(pa.array(self.dated))
+        return cells.numbers(column, self.mark, self.sheet.header[at], compass)
+
+    def read_stamps(self, places: list[int]) -> Stamps:
+        return read_stamps([self.sheet.columns[at] for at in places], self.given.day_first, self.form.layout.day_first)
+
+    @cached_property
+    def stamps(self) -> Stamps:
+        return self.read_stamps(self.time)
+
+    @cached_property
+    def dated(self) -> np.ndarray:
+        """Which rows have a time. The others are titles, footers and empty rows, or else are reported."""
+        dated = ~np.isnat(self.stamps.wall)
+        if not dated.all():
+            rest = replace(self.sheet, columns=[column.filter(pa.array(~dated)) for column in self.sheet.columns])
+            lost = np.zeros((~dated).sum(), dtype=bool)
+            for column in rest.columns:
+                rows, text = cells.distinct(column)
+                lost |= text.str.fullmatch(r"-?\d[\d.,]*(e0)?").to_numpy()[rows]
+            if lost.any():
+                example = " ".join(str(rest.columns[at][lost.argmax()].as_py() or "") for at in self.time)[:60]
+                where = ", ".join(self.sheet.header[at] for at in self.time)
+                if not dated.any():
+                    raise NoTable(f"'{example}' in column '{where}' is not a time. Name the right one with data.time.")
+                self.log.warn(
+                    f"{self.sheet.name}: left out {lost.sum():,} rows whose time cannot be read, such as '{example}'."
+                )
+        return dated
+
+    def stations(self) -> pd.Categorical | None:
+        """Each row's station, if columns give it."""
+        places = {find_column(self.sheet.header, [name]): width for name, width in self.form.station.items()}
+        parts = [(self.labels(at), width) for at, width in places.items() if at is not None]
+        if not parts or self.given.station:
+            return self.labels(self.roles["station"]) if "station" in self.roles else None
+        rows, found = pd.factorize(pd.MultiIndex.from_arrays([part for part, _ in parts]))
+        widths = [width for _, width in parts]
+        names = ["-".join(c.removesuffix(".0").zfill(w) for c, w in zip(code, widths, strict=True)) for code in found]
+        return pd.Categorical(names).take(rows)
+
+    def file_station(self) -> tuple[str, bool]:
+        """The station of a table that names none, and whether that is more than a fallback."""
+        name = self.sheet.stem
+        if self.form.file_station:
+            name = re.sub(*self.form.file_station, name)
+        return self.layout.station_name or name, bool(self.layout.station_name) or name != self.sheet.stem
