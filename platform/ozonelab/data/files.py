@@ -34,7 +34,7 @@ MAX_COLUMNS = 5_000
 # Measurements shrink 5 to 50 times when packed. An archive may unpack to so many bytes, plus so many times its size.
 FREE_BYTES, MAX_RATIO = 100_000_000, 100
 
-_HEAD_ROWS, _HEAD_BYTES = 300, 8_000_000
+_HEAD_ROWS, _HEAD_BYTES = 150, 8_000_000
 _PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")

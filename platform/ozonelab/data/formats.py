@@ -44,10 +44,10 @@ def _ukair_stations(title: Rows) -> list[str]:
 
 _MASS = dict.fromkeys(("o3", "no", "no2", "so2", "nh3", "pm25", "pm10", "benzene", "toluene"), "ug/m3")
 _METRIC = {"temperature": "degC", "dew_point": "degC", "humidity": "%", "pressure": "hPa", "rain": "mm"}
-_METRIC |= {"wind_speed": "m/s", "wind_direction": "deg", "solar_radiation": "W/m2"}
+_METRIC |= {"wind_speed": "m/s", "wind_direction": "deg"}
 _PARTS = ("year", "month", "day", "hour")
 _INDIA = Layout(timezone="Asia/Kolkata", day_first=True)
-_CPCB_UNITS = _MASS | _METRIC | {"nox": "ppb", "co": "mg/m3", "pressure": "mmHg"}
+_CPCB_UNITS = _MASS | _METRIC | {"nox": "ppb", "co": "mg/m3", "pressure": "mmHg", "solar_radiation": "W/m2"}
 _CPCB_FILE = (r"(?i).*?(site_\d+_.+?)(_[a-z]*(pcb|pcc|imd|iitm))?_(15min|1hr|8hr|1day)\b.*", r"\1")
 
 PLAIN = Format("table", file_station=_CPCB_FILE)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ozonelab.data import cells
 from ozonelab.data.files import Sheet
 from ozonelab.data.formats import Format, recognise
-from ozonelab.data.headers import ROLES, blocks, find_column, find_time, first_rows, in_utc, second_header
+from ozonelab.data.headers import ROLES, TIME_KEYS, blocks, find_column, find_time, first_rows, in_utc, second_header
 from ozonelab.data.pieces import Log
 from ozonelab.data.times import Stamps, read_stamps
 from ozonelab.data.variables import key
@@ -35,7 +35,7 @@ def tables(sheet: Sheet, given: Layout, log: Log) -> Iterator["Table"]:
     for block in blocks(sheet, Table(sheet, form, given, log).time[0]):
         table = Table(block, form, given, log)
         if table.is_misaligned():
-            names = ", ".join(name for at, name in enumerate(block.header) if name and at not in table.time)
+            names = ", ".join(name for name in block.header if name and key(name) not in TIME_KEYS)
             log.warn(
                 f"{sheet.name}: the block of {names} has more names than columns of values, so none of them can be "
                 "trusted and it was left out. Download these variables again, or correct the names in the file."

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from ozonelab.data.conversions import find_unit
 
@@ -43,16 +44,19 @@ _BRACKETS = r"[(\[]([^)\]]*)[)\]]"
 _DERIVED = r"aqi|index|max|\b8.?h|eight|forecast"
 
 
+@lru_cache(maxsize=4096)
 def _plain(header: str) -> str:
     text = unicodedata.normalize("NFKD", re.sub(r"</?su[bp]>", "", header.lower())).replace("ı", "i")
     return "".join(letter for letter in text if not unicodedata.combining(letter)).strip()
 
 
+@lru_cache(maxsize=4096)
 def key(header: str) -> str:
     """A header without its case, accents, spaces and punctuation."""
     return re.sub(r"[\W_]", "", _plain(header))
 
 
+@lru_cache(maxsize=4096)
 def bare_key(header: str) -> str:
     return key(re.sub(_BRACKETS, "", _plain(header)))
 
