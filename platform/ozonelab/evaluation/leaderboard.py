@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from ozonelab.evaluation.launch import BASELINE, PAIR, SCORED
+from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED
 
 SCORES = ["rmse", "mae", "bias", "r2", "r", "ia", "skill", "coverage", "width", "fit_seconds", "predict_seconds"]
 
 
 def scored(results: pd.DataFrame) -> pd.DataFrame:
     """The cells that made predictions."""
-    return results[results["status"].isin(SCORED)]
+    return results[results["status"].isin(SCORED)].astype(dict.fromkeys(CELL, str))
 
 
 def ranking_column(results: pd.DataFrame, metric: str) -> str:
@@ -17,33 +17,41 @@ def ranking_column(results: pd.DataFrame, metric: str) -> str:
     return f"val_{metric}" if f"val_{metric}" in results else metric
 
 
-def label(model: str, feature_set: str) -> str:
-    return model if feature_set in (BASELINE, "") else f"{model} ({feature_set})"
-
-
 def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
-    """A row per model and feature set with its means over stations, the best on validation first.
+    """A row per model and feature set with its means over stations, ordered by the validation score.
 
-    Stations differ in difficulty, so where a pair lacks one, the order counts it as having scored there what a user
-    would be left with: the best baseline's score, or the worst score at that station if it has no baseline.
+    `baseline` is the pair's usual fair baseline. `best` marks the first row, passing over baselines that no model
+    is judged against: where the models get no past ozone, persistence may lead the table but is no rival.
     """
-    cells = scored(results).astype(dict.fromkeys(["station", *PAIR], str))
     ranked_by = ranking_column(results, metric)
-    columns = [name for name in dict.fromkeys([ranked_by, *SCORES]) if name in cells]
-    cells = cells.astype(dict.fromkeys(columns, float))
+    columns = list(dict.fromkeys([ranked_by, *SCORES]))
+    cells = scored(results).reindex(columns=[*CELL, "baseline", *columns]).astype(dict.fromkeys(columns, float))
     pairs = cells.groupby(PAIR)
     board = pairs[columns].mean()
     board.insert(0, "stations", pairs.size())
+    named = cells.groupby([*PAIR, "baseline"]).size().sort_values(ascending=False, kind="stable")
+    board["baseline"] = named.reset_index("baseline")["baseline"].groupby(PAIR).first().reindex(board.index)
     if len(board):
-        wide = cells.pivot(index=PAIR, columns="station", values=ranked_by)
-        baselines = wide[wide.index.get_level_values("feature_set") == BASELINE]
-        filled = wide.fillna(baselines.min()).fillna(wide.max())
-        # A pair that ran only where it is poor must not be lifted by the baselines that stand in for it.
-        behind = (wide - baselines.min()).mean(axis=1).clip(lower=0).fillna(0)
-        order = filled.mean(axis=1) + behind * (wide.isna() & filled.notna()).mean(axis=1)
-        order = order.where(wide.notna().any(axis=1))
-        keys = pd.DataFrame({"order": order, "absent": -board["stations"]})
-        board = board.loc[keys.sort_values(["order", "absent"], kind="stable").index]
+        board["order"] = _comparable_means(cells.pivot(index=PAIR, columns="station", values=ranked_by))
+        board = board.sort_values(["order", "stations"], ascending=[True, False], kind="stable").drop(columns="order")
     board = board.reset_index()
     board.insert(0, "rank", range(1, len(board) + 1))
+    rivals = set(cells.loc[cells["feature_set"] != BASELINE, "baseline"].dropna())
+    contends = (board["feature_set"] != BASELINE) | board["model"].isin(rivals) | (not rivals)
+    board["best"] = contends & (contends.cumsum() == 1)
     return board
+
+
+def _comparable_means(errors: pd.DataFrame) -> pd.Series:
+    """Each pair's mean over all stations, so that none wins by missing the hard ones.
+
+    Where a pair did not run it gains nothing on the best baseline (without one, on the station's worst pair),
+    and if it trails that reference elsewhere, it trails by the same factor there.
+    """
+    baselines = errors[errors.index.get_level_values("feature_set") == BASELINE].dropna(how="all")
+    reference = errors.max()
+    if len(baselines):
+        reference = baselines.loc[baselines.fillna(reference).mean(axis=1).idxmin()].fillna(reference)
+    trails = (errors.sum(axis=1) / (errors.notna() * reference).sum(axis=1)).clip(lower=1).fillna(1)
+    filled = errors.fillna(errors.isna().mul(trails, axis=0) * reference)
+    return filled.mean(axis=1).where(errors.notna().any(axis=1))

@@ -1,7 +1,6 @@
 """The daily maximum 8-hour mean (MDA8), by the EU's rule and the US's."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ozonelab.errors import SpecError, unknown
 
@@ -24,10 +23,12 @@ def mda8(hourly: np.ndarray, rule: str = "eu") -> np.ndarray:
     starts = 7 + first + np.arange(0, hourly.shape[-1], 24)[:, None] + np.arange(windows)
 
     def window_sums(values: np.ndarray) -> np.ndarray:
-        return sliding_window_view(values, 8, axis=-1).sum(axis=-1)[..., starts]
+        for half in (1, 2, 4):  # sums of 2, 4, then 8 neighbours
+            values = values[..., :-half] + values[..., half:]
+        return values[..., starts]
 
     known = ~np.isnan(padded)
-    hours = window_sums(known)
+    hours = window_sums(known.astype(np.int8))
     valid = hours >= HOURS_NEEDED
     means = np.where(valid, window_sums(np.where(known, padded, 0)) / np.maximum(hours, 1), -np.inf)
     return np.where(valid.sum(axis=-1) >= needed, means.max(axis=-1), np.nan)

@@ -1,0 +1,1 @@
+"""A chart is a function from a View to its figures by name. With none, the chart does not apply."""

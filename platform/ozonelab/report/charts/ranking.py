@@ -1,0 +1,120 @@
+"""Which model wins, where, at what cost, and whether the win is real."""
+
+import numpy as np
+import pandas as pd
+
+from ozonelab.evaluation.significance import LEVEL
+from ozonelab.report.figure import DIVERGING, INK, Figures, axis, figure, guide, heatmap, height_for, rows
+from ozonelab.report.view import View, p_value
+
+MOST_ROWS = 24
+
+
+def intervals(view: View) -> Figures:
+    board, figures = view.board.head(MOST_ROWS), {}
+    titles = {view.launch.metric: view.titled(f"Test {view.metric}"), "skill": "Skill against the fair baseline (%)"}
+    for name, title in titles.items():
+        values = board[[name, f"{name}_low", f"{name}_high"]].dropna(subset=name) * (100 if name == "skill" else 1)
+        traces = []
+        for label, (value, low, high) in values.iterrows():
+            bar = {"array": [high - value], "arrayminus": [value - low], "color": view.colour(label), "width": 0}
+            traces.append(view.trace(label, x=[value], y=[label], error_x=bar, mode="markers", marker={"size": 9}))
+        if traces:
+            shapes = [guide(x=0)] if name == "skill" else [guide(x=value) for value in values[name][board["best"]]]
+            layout = {"height": height_for(len(values)), "showlegend": False, "shapes": shapes}
+            figures[title] = figure(traces, axis(title), rows(values.index, showgrid=True), **layout)
+    return figures
+
+
+def by_station(view: View) -> Figures:
+    cells = view.comparison.cells
+    if cells["station"].nunique() < 2:
+        return {}
+
+    def table(score: str) -> pd.DataFrame:
+        return cells.pivot(index="label", columns="station", values=score).reindex(view.board.index).astype(float)
+
+    errors = table(view.launch.metric)
+    behind = 100 * (errors / errors.min().where(errors.min() > 0) - 1)
+    title = view.titled(view.metric)
+    figures = {
+        f"{view.metric} above the station's lowest": heatmap(behind, "% above the lowest", **_capped(behind)),
+        title: heatmap(errors, title, **_capped(errors)),
+        "R²": heatmap(table("r2"), "R²", zmin=0, zmax=1),
+    }
+    if view.board["skill"].notna().any():
+        skill = 100 * table("skill")
+        reach = max(skill.max().max(), 5)
+        figures["Skill"] = heatmap(skill, "Skill (%)", colorscale=DIVERGING, zmin=-reach, zmax=reach)
+    return figures
+
+
+def _capped(table: pd.DataFrame) -> dict[str, float]:
+    """A colour range that one wild model cannot flatten."""
+    values = table.stack().dropna()
+    return {"zmin": values.min(), "zmax": values.quantile(0.95)}
+
+
+def cost(view: View) -> Figures:
+    board = view.board.dropna(subset=["fit_seconds", view.launch.metric])
+    if len(board) < 2:
+        return {}
+    traces = [
+        view.trace(
+            pairs.index[0],
+            name=model,
+            x=(pairs["fit_seconds"] + pairs["predict_seconds"].fillna(0)).clip(lower=1e-3),
+            y=pairs[view.launch.metric],
+            text=pairs.index,
+            mode="markers",
+            hoverinfo="text+x+y",
+            marker={"size": 10},
+        )
+        for model, pairs in board.groupby("model", sort=False)
+    ]
+    x = axis("Time to fit and predict at one station (seconds)", type="log", dtick=1)
+    legend = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
+    height = max(380, 70 + 20 * len(traces))
+    return {"": figure(traces, x, axis(view.titled(f"Test {view.metric}")), legend=legend, height=height)}
+
+
+def pairwise(view: View) -> Figures:
+    tests, labels = view.comparison.pairwise.dropna(), view.board.index[:MOST_ROWS]
+    if tests.empty:
+        return {}
+    mirrored = tests.assign(first=tests["second"], second=tests["first"], difference=-tests["difference"])
+    both = pd.concat([tests, mirrored])
+    p, difference = (
+        both.pivot(index="first", columns="second", values=name).reindex(index=labels, columns=labels)
+        for name in ("p_holm", "difference")
+    )
+    outcome = (-np.sign(difference) * (p < LEVEL)).where(p.notna())
+    colours = ["#f6b66a", "#eef0f2", "#8ebfdf"]
+    scale = [[(step + end) / 3, colour] for step, colour in enumerate(colours) for end in (0, 1)]
+    trace = {"colorscale": scale, "zmin": -1.5, "zmax": 1.5, "text": p.map(p_value).to_numpy()}
+    trace |= {"hovertemplate": "%{y} against %{x}<br>p: %{text}<extra></extra>"}
+    trace |= {"texttemplate": "%{text}" if len(labels) <= 16 else "", "textfont": {"size": 11, "color": INK}}
+    matrix = heatmap(outcome, "", **trace)
+    matrix["data"][0]["colorbar"] |= {"tickvals": [-1, 0, 1], "ticktext": ["row worse", "no clear gap", "row better"]}
+    matrix["layout"]["height"] += 60
+    return {"": matrix}
+
+
+def mean_ranks(view: View) -> Figures:
+    ranking = view.comparison.ranking
+    if np.isnan(ranking.p):
+        return {}
+    ranks = ranking.mean_ranks.sort_values(kind="stable").head(MOST_ROWS)
+    traces = [
+        view.trace(label, x=[rank], y=[label], mode="markers", marker={"size": 9}) for label, rank in ranks.items()
+    ]
+    reach = min(ranks.iloc[0] + ranking.critical_difference, len(ranking.mean_ranks))
+    zone = {"type": "rect", "x0": ranks.iloc[0], "x1": reach, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+    zone |= {"fillcolor": "#e3eef7", "line": {"width": 0}}
+    layout = {"height": height_for(len(ranks)), "showlegend": False, "shapes": [zone]}
+    note = (
+        f"Friedman's test over {ranking.stations} stations: p {p_value(ranking.p)}. "
+        f"Nemenyi's critical difference is {ranking.critical_difference:.2f} ranks."
+    )
+    x = axis("Mean rank over stations (1 is the lowest test error)")
+    return {"": figure(traces, x, rows(ranks.index, showgrid=True), **layout) | {"note": note}}

@@ -1,0 +1,104 @@
+"""What the report holds, in order. A new chart or table is one function and one line here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+from ozonelab.report import tables
+from ozonelab.report.charts import data, errors, forecasts, models, ranking
+from ozonelab.report.figure import Figures
+from ozonelab.report.view import View
+
+
+class Item(NamedTuple):
+    make: Callable[[View], Figures | pd.DataFrame]
+    title: str
+    caption: str = ""
+    half: bool = False  # shares its row with a neighbour
+
+
+AIR_QUALITY, METHOD = "Peaks and warnings", "Method"
+
+# fmt: off
+SECTIONS = {
+    "Leaderboard": [
+        Item(tables.leaderboard, "All models",
+             "Means over stations. Scores are on the test rows unless they say validation. A tie means that the test "
+             "finds no gap to the best at the 5% level, after Holm's correction. Skill is the share of the fair "
+             "baseline's error that a model removes."),
+        Item(ranking.intervals, "Scores with 95% intervals",
+             "The first 24 entries; days are resampled in blocks. Intervals may overlap though a gap is real, as all "
+             "models share the same hard days."),
+    ],
+    "Comparison": [
+        Item(ranking.by_station, "Station by station", "Test scores. A blank cell did not run."),
+        Item(ranking.cost, "Accuracy against time", "A point per model and feature set. Lower left is better."),
+        Item(ranking.pairwise, "Pairwise tests",
+             "P-values for the first 24 entries. Holm's correction covers every pair here, so this is stricter than "
+             "the leaderboard, which compares with the best alone."),
+        Item(tables.against_best, "Each model against the best",
+             "P-values after Holm's correction. Trust Diebold–Mariano: the others take days or months to be "
+             "independent, and find too many gaps when errors persist."),
+        Item(ranking.mean_ranks, "Ranks across stations",
+             "Those in the shaded band cannot be told apart from the first by rank alone."),
+    ],
+    "Forecasts": [
+        Item(forecasts.over_time, "Observed and predicted",
+             "A long test opens at its highest measurement. Drag to zoom, and double-click to zoom out."),
+        Item(forecasts.scatter, "Predicted against observed", "Up to 2,000 random test rows.", half=True),
+        Item(forecasts.conditional_quantiles, "Conditional quantiles",
+             "What was measured when the model predicted a value. A reliable median follows the 1:1 line.", half=True),
+        Item(forecasts.error_boxes, "Spread of errors",
+             "Quartiles, with whiskers at the 5th and 95th percentiles.", half=True),
+        Item(forecasts.taylor, "Taylor diagram",
+             "Means over stations. The angle is the correlation; dotted arcs mark centred RMSE in quarters of the "
+             "observed standard deviation.", half=True),
+        Item(tables.interval_quality, "Prediction intervals"),
+    ],
+    "Errors": [
+        Item(errors.by_lead, "Error by lead", half=True),
+        Item(errors.by_hour, "Error by hour", half=True),
+        Item(errors.by_weekday, "Error by weekday", half=True),
+        Item(errors.by_month, "Error by month", half=True),
+        Item(errors.error_autocorrelation, "Autocorrelation of errors",
+             "One forecast per target time, at the longest lead up to a day; mean over stations."),
+        Item(tables.residual_tests, "Tests on the errors",
+             "Breusch–Pagan fails when the errors' spread depends on the prediction; Ljung–Box, when they are "
+             "correlated over 10 steps. Correlated errors make the first fail too easily."),
+    ],
+    AIR_QUALITY: [
+        Item(errors.warnings, "Warnings",
+             "Top right is perfect; above the line a model warns too often. One that never warned has no point."),
+        Item(tables.exceedances, "Exceedances", "Station-days, from one origin a day."),
+        Item(tables.daily, "Daily maximum 8-hour mean (MDA8)",
+             "FAIRMODE's MQI is the error over that of persistence, with an allowance for measurement uncertainty."),
+        Item(tables.peaks, "Peak errors", "The number of high measurements in each band of relative error."),
+    ],
+    "Models": [
+        Item(models.surfaces, "Tuning surface",
+             "Validation error above each cell's best trial, averaged over cells and other settings."),
+        Item(models.by_setting, "Error by setting", "A point per trial.", half=True),
+        Item(models.setting_importance, "Which settings matter", "Each setting taken by itself.", half=True),
+        Item(models.loss_curves, "Loss curves", half=True),
+        Item(models.input_importance, "Which inputs matter", "The 20 most important.", half=True),
+        Item(models.scree, "Principal components", half=True),
+        Item(models.loadings, "Loadings", half=True),
+        Item(tables.fits, "Fitted models"),
+        Item(tables.inputs, "Inputs"),
+    ],
+    "Data": [
+        Item(data.coverage, "Coverage by month"),
+        Item(data.distributions, "Distributions", "Quartiles, with whiskers at the 5th and 95th percentiles."),
+        Item(data.daily_cycle, "Daily cycle", "A thin line per station, and their mean.", half=True),
+        Item(data.monthly_cycle, "Yearly cycle", "A thin line per station, and their mean.", half=True),
+        Item(data.correlations, "Correlations", "All stations together."),
+        Item(data.memory, "Ozone's memory", "A thin line per station, and their mean."),
+        Item(tables.set_aside, "Values set aside by quality checks"),
+    ],
+    METHOD: [
+        Item(tables.problems, "Cells that were skipped, failed or did not converge"),
+        Item(tables.cells, "Every cell", "A cell is one model with one feature set at one station."),
+    ],
+}
+# fmt: on

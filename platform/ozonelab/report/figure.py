@@ -1,0 +1,97 @@
+"""Plotly figures as plain dicts."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ozonelab.report.view import decimals
+
+Figure = dict[str, Any]
+Figures = dict[str, Figure]
+
+INK, FAINT = "#1f2933", "#c5ccd3"
+SEQUENTIAL = [[0, "#f7fbff"], [0.3, "#b7d4ea"], [0.65, "#4f97c8"], [1, "#0b3d73"]]
+DIVERGING = [[0, "#b35806"], [0.25, "#f6b66a"], [0.5, "#f7f7f7"], [0.75, "#8ebfdf"], [1, "#1b5f9e"]]
+GUIDE = {"color": "#7b8794", "width": 1, "dash": "dot"}
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+MOST_CHOICES = 60
+
+
+def axis(title: str = "", **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": title}} | settings
+
+
+def names(title: str = "", **settings: Any) -> dict[str, Any]:
+    """An axis of names, all shown, even if they look like numbers or dates."""
+    return axis(title, type="category", dtick=1, showgrid=False) | settings
+
+
+def rows(labels: Any, **settings: Any) -> dict[str, Any]:
+    """A vertical axis of names, from the top down."""
+    return names(categoryarray=list(labels), range=[len(labels) - 0.5, -0.5], **settings)
+
+
+def height_for(count: int) -> int:
+    return 130 + count * (26 if count <= 20 else 17)
+
+
+def figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "height": 380} | layout}
+
+
+def guide(**position: float) -> dict[str, Any]:
+    """A line across the plot at x=... or y=..."""
+    ((name, value),) = position.items()
+    other = "y" if name == "x" else "x"
+    ends = {f"{name}0": value, f"{name}1": value, f"{other}0": 0, f"{other}1": 1, f"{other}ref": "paper"}
+    return {"type": "line", "line": GUIDE} | ends
+
+
+def band(x: dict[str, Any], low: Any, high: Any, name: str, colour: str, opacity: float) -> list[dict[str, Any]]:
+    """The area between two curves. `x` is the trace's x, or its x0 and dx."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    edge = x | {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "legendgroup": name, "name": name}
+    fill = {"fill": "tonexty", "fillcolor": f"rgba({red},{green},{blue},{opacity})"}
+    return [edge | {"y": low, "showlegend": False}, edge | {"y": high} | fill]
+
+
+def boxes(groups: Any, colour: str) -> dict[str, Any]:
+    """Horizontal boxes from a grouped series: quartiles, and whiskers at the 5th and 95th percentiles."""
+    ends = groups.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).unstack().dropna()
+    parts = dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), ends.to_numpy().T, strict=True))
+    return {"type": "box", "orientation": "h", "y": ends.index, "line": {"color": colour, "width": 1.5}} | parts
+
+
+def heatmap(table: pd.DataFrame, title: str, x: str = "", y: str = "", **trace: Any) -> Figure:
+    """A table as colours, with its numbers written in if they fit."""
+    values = table.to_numpy(dtype=float)
+    places = decimals(np.abs(values[np.isfinite(values)]).max(initial=0))
+    labels, columns = table.index.astype(str), table.columns.astype(str)
+    height = max(height_for(len(labels)) + 30, 240)
+    cells = {"type": "heatmap", "z": values, "x": columns, "y": labels, "colorscale": SEQUENTIAL, "xgap": 1, "ygap": 1}
+    bar = {"title": {"text": title, "side": "right"}, "thickness": 12, "outlinewidth": 0}
+    cells |= {"colorbar": bar | {"len": min(260, height - 50), "lenmode": "pixels", "y": 1, "yanchor": "top"}}
+    cells |= {"hoverongaps": False, "hovertemplate": "%{y}<br>%{x}<br>%{z}<extra></extra>"}
+    if len(columns) <= 16:
+        cells |= {"texttemplate": f"%{{z:.{places}f}}", "textfont": {"size": 11}}
+    across = names(x, side="top" if len(labels) > 20 else "bottom", ticks="", showline=False)
+    down = rows(labels, title=y, ticks="", showline=False)
+    return figure([cells | trace], across, down, height=height) | {"minWidth": 300 + 13 * len(columns)}
+
+
+def plain(value: Any, key: str = "") -> Any:
+    """A figure as JSON's types. Plotly reads text as HTML, so all of it but our own templates is escaped."""
+    if isinstance(value, str):
+        return value if key.endswith("template") else html.escape(value, quote=False)
+    if isinstance(value, dict):
+        return {name: plain(item, name) for name, item in value.items()}
+    if isinstance(value, np.ndarray | pd.Series | pd.Index | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not value.is_integer():
+        return float(f"{value:.5g}") if value - value == 0 else None
+    return value

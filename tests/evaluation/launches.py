@@ -1,0 +1,113 @@
+"""Made-up launches of every shape, for the tests of the comparison and the report."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from ozonelab.evaluation.launch import Launch
+from ozonelab.evaluation.metrics import scores, skill
+
+AWKWARD = ["<script>", "=1+1", "../x", "O'Hare", "NA", "Kadıköy"]
+PAIRS = {
+    ("persistence", "baseline"): 1.6,
+    ("climatology", "baseline"): 2.0,
+    ("ridge", "lags"): 1.0,
+    ("forest", "lags"): 1.001,
+    ("forest", "weather"): 1.4,
+}
+
+
+def persistent(rng, shape, rho):
+    """Unit-variance AR(1) noise along the last axis."""
+    shocks = rng.standard_normal(shape)
+    shocks[..., 0] /= np.sqrt(1 - rho**2)
+    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], shocks)
+
+
+def made_up(stations=("a", "b"), pairs=PAIRS, days=40, step="1h", leads=range(1, 25), keep=None, **fields):
+    """`pairs` gives each pair's relative error; `keep` picks the origins, by default 23:00 or every one at lead 0."""
+    step, leads = pd.Timedelta(step), np.array(leads)
+    clock = pd.date_range("2021-05-01", periods=days * pd.Timedelta("1D") // step + leads.max(), freq=step)
+    origins = clock[: len(clock) - leads.max()]
+    keep = keep or (lambda times: (times + step == (times + step).normalize()) | (leads.max() == 0))
+    start = np.flatnonzero(keep(origins))
+    origin, lead = np.repeat(start, len(leads)), np.tile(leads, len(start))
+    sun = np.sin((clock.hour.to_numpy() - 9) * np.pi / 12) if step < pd.Timedelta("1D") else 0.8
+
+    def ozone(station):
+        rng = np.random.default_rng(stations.index(station))
+        values = np.maximum(80 + 45 * sun + 25 * persistent(rng, len(clock), 0.97), 1).round()
+        return values, np.where(rng.random(len(clock)) < 0.03, np.nan, values), rng
+
+    def cells(station):
+        truth, measured, rng = ozone(station)
+        shared, scale = persistent(rng, len(clock), 0.9), 8 + 4 * rng.random()
+        for pair, size in pairs.items():
+            error = (shared + 0.5 * persistent(rng, len(clock), 0.9)) * size * scale - 0.1 * (truth - 80)
+            predicted = truth[origin + lead] + error[origin + lead] * (1 + lead / 60)
+            margin = np.nan if pair[1] == "baseline" else 2.2 * size * scale
+            yield pair, measured[origin + lead], predicted, predicted - margin, predicted + margin
+
+    def predictions(station):
+        names, *columns = zip(*cells(station), strict=True)
+        table = dict(zip(("observed", "predicted", "lower", "upper"), map(np.concatenate, columns), strict=True))
+        shared = {"origin": clock[origin], "time": clock[origin + lead], "lead": lead}
+        table |= {name: np.tile(values, len(names)) for name, values in shared.items()}
+        for name, values in zip(("model", "feature_set"), zip(*names, strict=True), strict=True):
+            table[name] = pd.Categorical(values).repeat(len(lead))
+        return pd.DataFrame(table).assign(station=station)
+
+    rows = []
+    for station in stations:
+        found = {pair: scores(*columns) for pair, *columns in cells(station)}
+        fair = next((pair for pair in pairs if pair[1] == "baseline"), None)
+        for number, (pair, score) in enumerate(found.items()):
+            row = {"station": station, "model": pair[0], "feature_set": pair[1], "status": "ok", "reason": ""}
+            row |= score | {"val_rmse": 10 * pairs[pair], "val_mae": 8 * pairs[pair], "params": "{}"}
+            row |= {"fit_seconds": 30 / (1 + number) ** 3, "predict_seconds": 0.01}
+            if fair and pair[1] != "baseline":
+                row |= {"baseline": fair[0], "skill": skill(score["rmse"], found[fair]["rmse"])}
+            rows.append(row)
+    observations = pd.concat(
+        pd.DataFrame({"station": station, "time": clock, "o3": measured}).assign(
+            temperature=truth / 5 + rng.normal(size=len(clock)) * 4, no2=rng.gamma(3, 900 / (truth + 20))
+        )
+        for station in stations
+        for truth, measured, rng in [ozone(station)]
+    )
+    defaults = {"name": "trial", "unit": "ug/m3", "observations": observations.reset_index(drop=True)}
+    return Launch(results=pd.DataFrame(rows), predictions=predictions, step=step, **defaults | fields)
+
+
+def with_everything(launch):
+    """Add trials, details and provenance, so that every chart applies."""
+    rng, trials = np.random.default_rng(0), []
+    for cell in launch.results.query("feature_set != 'baseline'")[["station", "model", "feature_set"]].to_numpy():
+        grid = [{"iterations": n, "bag_size": size} for n in (100, 200, 500) for size in (0.6, 0.8, 1.0)]
+        free = [{"alpha": 10 ** rng.uniform(-3, 2), "layers": [(8,), None, (4, 2)][n % 3]} for n in range(9)]
+        for params in grid if cell[1] == "forest" else free:
+            value = 10 + 50 / params.get("iterations", 50) + np.log(params.get("alpha", 1)) ** 2 / 20 + rng.random() / 9
+            trials.append([*cell, "ok", value, params])
+        inputs = ["temperature", "no2", "<b>wind</b>"]
+        launch.details[tuple(cell)] = {
+            "importances": dict(zip(inputs, rng.random(3), strict=True)),
+            "inputs": inputs,
+            "selected": inputs[:2],
+            "equation": "o3 = 3.1 + 2.2 temperature - 0.4 no2",
+            "vif": dict(zip(inputs, 1 + rng.random(3), strict=True)),
+            "ks_p": 0.02,
+            "weights": {"ridge": 0.4, "forest": 0.6},
+            "loss_curve": {"train": [3, 2, 1.5, 1.2], "validation": [3.2, 2.4, 2.1, 2.2]},
+            "pca": {
+                "kmo": 0.7,
+                "bartlett_p": 1e-9,
+                "eigenvalues": [1.7, 1.1, 0.2],
+                "loadings": {name: list(rng.uniform(-1, 1, 2)) for name in inputs},
+            },
+        }
+    launch.trials = pd.DataFrame(trials, columns=["station", "model", "feature_set", "status", "value", "params"])
+    stations = launch.results["station"].unique()
+    launch.set_aside = pd.DataFrame({"station": stations, "variable": "o3", "reason": "stuck", "count": 12})
+    launch.description, launch.command = "Tomorrow's hourly ozone.", "ozonelab run trial --data '<x>'"
+    launch.method, launch.settings = {"Split": "the last 40 days", "Data": "3fa9c1"}, "name: trial\nseed: 1\n"
+    return launch
