@@ -1,17 +1,22 @@
 """Gaussian process regression that serves any number of rows."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
+from sklearn.cluster import KMeans
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from ozonelab.errors import SpecError
-from ozonelab.models.scaled import Scaled, blocks, one_of, sample_rows
+from ozonelab.models.scaled import Scaled, one_of, sample_rows
 
+EXACT_ROWS = 2000
+CLUSTER_ROWS = 400
+NEIGHBOURS = 850
 TUNING_ROWS = 500
 TUNING_ITERATIONS = 40
-JITTER = 1e-8
+JITTER = 1e-6
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -37,7 +42,7 @@ class GaussianProcess(Scaled):
         sigma0: float = 1.0,
         noise: float = 0.1,
         optimise: bool = False,
-        inducing: int = 512,
+        inducing: int = 128,
         seed: int = 0,
     ) -> None:
         self.kernel = kernel
@@ -63,35 +68,74 @@ class GaussianProcess(Scaled):
         self.method_ = "exact"
         if self.kernel == "dot":
             features = self._features(X)
-            self.weights_ = _solve(features.T @ features, self.noise_, y @ features)
-        elif len(X) <= 3 * self.inducing:
+            self.weights_ = linalg.cho_solve((_root(features.T @ features, self.noise_), True), y @ features)
+        elif len(X) <= EXACT_ROWS:
             self.points_ = X
-            self.weights_ = _solve(self._features(X), self.noise_, y)
+            self.weights_ = linalg.cho_solve((_root(self._features(X), self.noise_), True), y)
         else:
             self._fit_sparse(X, y)
 
     def _fit_sparse(self, X: np.ndarray, y: np.ndarray) -> None:
-        """Titsias' variational posterior, summed over blocks of rows."""
+        """The partially independent conditional of Snelson and Ghahramani (2007), with overlapping neighbourhoods.
+
+        Inducing points carry the covariance between clusters of rows, and within a cluster it is exact. Inducing
+        points alone cannot follow a short kernel in many dimensions.
+        """
+        clusters = KMeans(len(X) // CLUSTER_ROWS, init="random", n_init=1, max_iter=10, random_state=self.seed)
+        with warnings.catch_warnings(action="ignore"):  # repeated rows can leave a cluster empty, which does no harm
+            labels = clusters.fit_predict(X)
+        self.rows_, self.centres_ = X, clusters.cluster_centers_
         self.points_ = X[sample_rows(len(X), self.inducing, self.seed)]
-        self.method_ = f"sparse, {self.inducing} inducing points"
-        root = linalg.cholesky(self._features(self.points_) + JITTER * np.eye(self.inducing))
-        gram, projected = np.zeros_like(root), np.zeros(self.inducing)
-        for rows in blocks(len(X)):
-            features = linalg.solve_triangular(root, self._features(X[rows]).T, trans="T")
-            gram += features @ features.T
-            projected += features @ y[rows]
-        self.weights_ = linalg.solve_triangular(root, _solve(gram, self.noise_, projected))
+        self.method_ = f"sparse, {len(self.points_)} inducing points and {len(self.centres_)} exact neighbourhoods"
+        whiten = linalg.lapack.dtrtri(_root(self._features(self.points_), JITTER), lower=True)[0].T
+
+        def split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """A root of the rows' covariance through the inducing points, and a root of the rest."""
+            shared = self._features(X[rows]) @ whiten
+            return shared, _root(self._covariance(X[rows], X[rows]) - shared @ shared.T, self.noise_)
+
+        gram = np.zeros((len(whiten) + 1, len(whiten) + 1))
+        for label in np.unique(labels):
+            members = np.flatnonzero(labels == label)
+            for rows in np.array_split(members, len(members) // NEIGHBOURS + 1):
+                shared, root = split(rows)
+                part = linalg.solve_triangular(root, np.column_stack([shared, y[rows]]), lower=True)
+                gram += part.T @ part
+        trend = linalg.cho_solve((_root(gram[:-1, :-1], 1), True), gram[-1, :-1])
+
+        own = self.centres_[labels]
+        past_own = (own * (2 * X - own)).sum(axis=1)
+        neighbours, weights = [], []
+        for centre in self.centres_:
+            # How much farther each row is from this centre than from its own: members first, then those at the border.
+            rows = np.argpartition(past_own - X @ (2 * centre) + centre @ centre, NEIGHBOURS)[:NEIGHBOURS].copy()
+            shared, root = split(rows)
+            local = linalg.cho_solve((root, True), y[rows] - shared @ trend)
+            neighbours.append(rows)
+            weights.append(np.append(whiten @ (trend - local @ shared), local))
+        self.neighbours_, self.weights_ = np.array(neighbours), np.array(weights)
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return self._features(X) @ self.weights_
+        if self.method_ == "exact":
+            return self._features(X) @ self.weights_
+        labels = squared_distances(X, self.centres_).argmin(axis=1)
+        predicted = np.empty(len(X))
+        for label in np.unique(labels):
+            points = np.vstack([self.points_, self.rows_[self.neighbours_[label]]])
+            predicted[labels == label] = self._covariance(X[labels == label], points) @ self.weights_[label]
+        return predicted
 
     def _features(self, X: np.ndarray) -> np.ndarray:
         if self.kernel == "dot":
             return np.column_stack([X, np.full(len(X), self.sigma0)])
-        squared = squared_distances(X / self.length_, self.points_ / self.length_)
+        return self._covariance(X, self.points_)
+
+    def _covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        squared = squared_distances(a, b)
         if self.kernel == "rbf":
-            return np.exp(-0.5 * squared)
-        r = np.sqrt(2 * self.nu * squared)
+            squared *= -0.5 / self.length_**2
+            return np.exp(squared, out=squared)
+        r = np.sqrt(squared * (2 * self.nu / self.length_**2))
         return np.exp(-r) * (1 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r + r**2 / 3)
 
     def _maximise_likelihood(self, X: np.ndarray, y: np.ndarray) -> None:
@@ -115,7 +159,7 @@ class GaussianProcess(Scaled):
         self.length_ = length[0] if length else self.length_
 
 
-def _solve(matrix: np.ndarray, diagonal: float, right: np.ndarray) -> np.ndarray:
-    """(matrix + diagonal × I)⁻¹ right. The matrix is overwritten."""
+def _root(matrix: np.ndarray, diagonal: float) -> np.ndarray:
+    """The lower Cholesky factor of a symmetric matrix plus `diagonal` × I. The matrix is overwritten."""
     matrix[np.diag_indices_from(matrix)] += diagonal
-    return linalg.cho_solve(linalg.cho_factor(matrix.T, overwrite_a=True), right)
+    return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from ozonelab.models.scaled import Scaled, one_of, sample_rows
 
 # An iteration of libsvm costs time in proportion to the rows, so its cap is this divided by them.
-LIBSVM_WORK = {"rbf": 3e9, "poly": 2e8, "sigmoid": 2e8}
+LIBSVM_WORK = {"rbf": 1.5e9, "poly": 1.5e8, "sigmoid": 1.5e8}
 LIBSVM_ROWS = 40_000
 ITERATIONS_PER_ROW = 50
 MOST_MONOMIALS = 700
@@ -76,6 +76,8 @@ class SVR(Scaled):
             degree=self.degree,
             coef0=self.coef0,
             epsilon=self.epsilon,
+            # The last digits take most of a large fit's time, and move its error by under 1%.
+            tol=1e-3 if rows <= 5000 else 0.05,
             max_iter=int(min(LIBSVM_WORK[self.kernel] / rows, ITERATIONS_PER_ROW * max(rows, 200))),
         )
 
