@@ -129,6 +129,13 @@ def predict(
         return np.concatenate([module.eval()(*inputs(part)).numpy() for part in _parts(rows, batch_size)])
 
 
+def require_shape(output: Tensor, shape: torch.Size) -> Tensor:
+    """Another shape might broadcast, and train a wrong model without any error."""
+    if output.shape != shape:
+        raise OzonelabError(f"the network must return shape {tuple(shape)}, not {tuple(output.shape)}.")
+    return output
+
+
 class _AdamW:
     """Torch's fused update. Its optimiser classes would import the compiler, which takes longer than a small fit."""
 
@@ -166,8 +173,7 @@ def _repeatable_and_quick() -> Iterator[None]:
 
 def _absolute_errors(output: Tensor, targets: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
     """Their weighted sum over measured targets, and the sum of the weights."""
-    if output.shape != targets.shape:
-        raise OzonelabError(f"the network must return shape {tuple(targets.shape)}, not {tuple(output.shape)}.")
+    require_shape(output, targets.shape)
     weights = (~targets.isnan()).float() * (1 if weights is None else weights)
     return ((output - targets.nan_to_num()).abs() * weights).sum(), weights.sum()
 
