@@ -57,7 +57,7 @@ class ForestSelector(Selector):
     def _scores(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         from ozonelab.models.trees.estimators import Forest
 
-        return Forest(trees=50, max_depth=7, seed=self.seed).fit(X, y).feature_importances_
+        return Forest(trees=100, max_depth=7, seed=self.seed).fit(X, y).feature_importances_
 
 
 class CFSSelector(Selector):
@@ -96,7 +96,7 @@ class ReliefSelector(Selector):
 
 def make_reducer(method: str, keep: int = 6, min_loading: float = 0.0, seed: int = 0) -> Selector | Components:
     """A transformer with `describe(names)`. `varimax` chooses its own size, and it alone reads `min_loading`."""
-    reducers = {
+    reducers: dict[str, Selector | Components] = {
         "forest": ForestSelector(keep, seed),
         "cfs": CFSSelector(keep, seed),
         "relieff": ReliefSelector(keep, seed),
