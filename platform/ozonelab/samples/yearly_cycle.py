@@ -5,8 +5,8 @@ import numpy as np
 from ozonelab.samples.clock import Clock
 
 _KNOTS = 36
-_SMOOTHING = 0.25
-"""The roughness penalty per day of data. It leaves a year about 8 degrees of freedom. Cross-validation would pick far
+_SMOOTHING = 1.0
+"""The roughness penalty per day of data. It leaves a year about 5 degrees of freedom. Cross-validation would pick far
 less, because it takes weather that lasts for days to be part of the cycle."""
 
 _distance = np.abs((np.arange(366)[:, None] * _KNOTS / 366 - np.arange(_KNOTS) + _KNOTS / 2) % _KNOTS - _KNOTS / 2)
