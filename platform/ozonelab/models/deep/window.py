@@ -19,6 +19,7 @@ from ozonelab.samples.samples import Samples
 _HELD_OUT_SHARE = 0.1
 _BLOCKS = 12
 _FEWEST_HELD_OUT = 10
+_FORECASTS_AT_ONCE = 64  # few enough for the widest layers to stay in the cache
 _COUNTS = ("epochs", "batch_size", "patience", "max_rows", "kernel", "stride", "filters", "units")
 
 
@@ -73,7 +74,7 @@ class _Network(Forecaster):
     def predict(self, samples: Samples) -> np.ndarray:
         module = restore(self._module(samples), self.fit_.weights)
         with seeded(self.seed):
-            output = predict(module, self.inputs_.reader(samples), np.arange(len(samples.origins)))
+            output = predict(module, self.inputs_.reader(samples), np.arange(len(samples.origins)), _FORECASTS_AT_ONCE)
         return self.ozone_.undo(output)[None]
 
     def describe(self) -> dict[str, Any]:

@@ -1,0 +1,92 @@
+"""CNN24-LSTM in our training loop beside a plain torch loop: the same network, rows and batches, on one thread."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import nn
+
+from ozonelab.data.demo import simulate
+from ozonelab.models.deep.window import WindowNetwork, hold_out
+from ozonelab.samples.columns import Columns, named_columns
+from ozonelab.samples.network import Network
+from ozonelab.samples.preparation import Preparation
+from ozonelab.samples.samples import Samples
+from ozonelab.samples.splits import Splits
+from ozonelab.spec.data import Quality
+from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
+
+WINDOW, LEADS, BATCH = 240, 48, 512
+
+
+class Plain(nn.Module):
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.convolution = nn.Sequential(nn.Conv1d(inputs, 100, 24, stride=24), nn.Dropout(0.2))
+        self.lstm, self.output = nn.LSTM(100, 32, batch_first=True), nn.Linear(32, LEADS)
+
+    def forward(self, window: torch.Tensor) -> torch.Tensor:
+        return self.output(self.lstm(self.convolution(window).transpose(1, 2))[1][0][0])
+
+
+def demo_samples() -> Samples:
+    task = Task(horizon=LEADS)
+    features = FeatureSet(inputs=("weather", "nox"), rolling={"nox": (8,)}, ozone_lags=WINDOW)
+    network = Network(simulate(stations=1), Quality(), task)
+    stations = network.with_ozone
+    panel = network.panel(stations, named_columns(features, network.columns), network.span(stations), False)
+    splits = Splits(panel, task, Split(), 1)
+    columns = Columns.of(features, panel, splits.training_rows)
+    return Preparation(task, features, columns, Preprocessing()).fit(panel, splits.test_fold(0))
+
+
+def ours(samples: Samples, epochs: int) -> float:
+    return min(WindowNetwork(epochs=epochs).fit(samples).describe()["loss_curve"]["validation"])
+
+
+def plain(samples: Samples, epochs: int) -> float:
+    """It is given the same scaling, and gathers its windows from a view too."""
+    known, ozone = samples.known[0], samples.targets()[0]
+    scaled = (known - known.mean(axis=1, keepdims=True)) / np.ptp(known, axis=1, keepdims=True)
+    series = torch.tensor(np.pad(scaled, ((0, 0), (WINDOW - 1, 0)), "edge"), dtype=torch.float32).contiguous()
+    windows = series.unfold(1, WINDOW, 1).transpose(0, 1)
+    targets = torch.tensor((ozone - np.nanmean(ozone)) / (np.nanmax(ozone) - np.nanmin(ozone)), dtype=torch.float32)
+    training, validation = hold_out(samples.origins, LEADS)
+    torch.manual_seed(0)
+    module, order, best = Plain(len(known)), np.random.default_rng(0), math.inf
+    optimiser = torch.optim.Adam(module.parameters(), lr=1e-3)
+
+    def loss(rows: np.ndarray) -> torch.Tensor:
+        wanted = targets[rows]
+        measured = ~wanted.isnan()
+        errors = (module(windows.index_select(0, torch.from_numpy(samples.origins[rows]))) - wanted.nan_to_num()).abs()
+        return (errors * measured).sum() / measured.sum()
+
+    for _ in range(epochs):
+        module.train()
+        for rows in np.array_split(order.permutation(training), math.ceil(len(training) / BATCH)):
+            optimiser.zero_grad()
+            loss(rows).backward()
+            optimiser.step()
+        module.eval()
+        with torch.no_grad():
+            best = min(best, loss(validation).item())
+    return best
+
+
+def main(epochs: int = 10) -> None:
+    torch.set_num_threads(1)
+    samples, results = demo_samples(), {}
+    for name, loop in (("plain torch", plain), ("ozonelab", ours)):
+        loop(samples, 1)  # imports and the choice of kernels are not part of an epoch
+        start = time.process_time()
+        loss = loop(samples, epochs)
+        results[name] = (time.process_time() - start) / epochs, loss
+    print("| CNN24-LSTM | CPU seconds an epoch | Speed-up | Validation loss |\n|---|---|---|---|")
+    for name, (seconds, loss) in results.items():
+        print(f"| {name} | {seconds:.2f} | {results['plain torch'][0] / seconds:.1f}× | {loss:.4f} |")
+
+
+if __name__ == "__main__":
+    main()
