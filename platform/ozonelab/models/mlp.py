@@ -42,7 +42,7 @@ class _Networks(RegressorMixin, BaseEstimator):
             group[:] = rng.uniform(-1, 1, group.shape) / np.sqrt(columns + 1)
             if bag_size is not None:
                 drawn = rng.integers(rows, size=(bag_rows(rows, bag_size), LANES)) * LANES + np.arange(LANES)
-                counts.flat = np.bincount(drawn.ravel(), minlength=counts.size)
+                counts[:] = np.bincount(drawn.ravel(), minlength=counts.size).reshape(counts.shape)
             train(scaled, target, counts, steps, group, np.zeros(2 * group.size, np.float32), activations, outputs)
         return self
 

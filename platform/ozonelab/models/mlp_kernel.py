@@ -1,7 +1,7 @@
 """Trains sixteen one-layer networks at once, one in each lane of a vector.
 
 Parameters are `[unit, input, lane]`. The last input is a constant 1, and one more column holds each unit's weight
-in the output. One more unit holds, in that column, the output's bias. The units are tanh, which is the sigmoid rescaled.
+in the output. One more unit holds, in that column, the output's bias. The units are tanh: the sigmoid, rescaled.
 """
 
 from typing import Any
@@ -50,7 +50,7 @@ def _adam(parameters: Any, moments: Any, index: int, gradient: Any, rate: float)
     store(parameters, index * LANES, load(parameters, index * LANES) - first * rate / sqrt(second))
 
 
-@kernel
+@kernel()
 def train(
     X: Any, y: Any, counts: Any, steps: int, parameters: Any, moments: Any, activations: Any, outputs: Any
 ) -> None:
@@ -84,7 +84,7 @@ def train(
                 _adam(weights, state, first + i, gradient, rate)
 
 
-@kernel
+@kernel()
 def evaluate(X: Any, parameters: Any, activations: Any, outputs: Any) -> None:
     """Fill `outputs[row, lane]`."""
     (row_count, inputs), units = X.shape, len(parameters) - 1

@@ -1,11 +1,14 @@
 """What the compiled kernels need beyond numba: short vectors, raw pointers and a bit count.
 
-The vectors are LLVM's generic ones, so they compile to whatever the processor has. numba's cache watches only a
-kernel's own file: after an edit here, delete the kernels' `__pycache__`.
+The vectors are LLVM's generic ones, so they compile to whatever the processor has.
 """
 
+import inspect
 import operator
+import sys
+import zlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from llvmlite import ir
@@ -18,12 +21,19 @@ VECTOR_BITS = 512
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable) -> Any:
-    """Compile a function that Python calls."""
-    try:
-        return njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return njit(**_OPTIONS)(function)
+def kernel(*uses: ModuleType) -> Callable[[Callable], Any]:
+    """Compile a function that Python calls, and that has code from these modules compiled into it."""
+
+    def compiled(function: Callable) -> Any:
+        # numba's cache watches only the function's own file, but it goes by this name.
+        source = "".join(map(inspect.getsource, (sys.modules[__name__], *uses)))
+        function.__qualname__ += f"_{zlib.crc32(source.encode()):x}"
+        try:
+            return njit(cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            return njit(**_OPTIONS)(function)
+
+    return compiled
 
 
 def inlined(function: Callable) -> Any:
@@ -46,14 +56,14 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _primitive(result: Callable[..., Any]) -> Callable[[Callable], Any]:
-    """Turn `emit(context, builder, signature, *values)` into a function for kernels that returns `result(*types)`."""
+    """Turn `emit(context, builder, signature, *values)` into a function for kernels, of type `result(*types)`."""
 
     def define(emit: Callable) -> Any:
-        def typer(_: Any, first: Any, second: Any = None, third: Any = None) -> Any:
-            given = [kind for kind in (first, second, third) if kind is not None]
-            signature = result(*given)(*given)
+        def typer(_: Any, *kinds: Any) -> Any:
+            signature = result(*kinds)(*kinds)
             return signature, lambda context, builder, _, values: emit(context, builder, signature, *values)
 
+        # numba would pack *kinds into one tuple.
         by_arity = (lambda c, a: typer(c, a), lambda c, a, b: typer(c, a, b), lambda c, a, b, d: typer(c, a, b, d))
         return intrinsic(by_arity[result.__code__.co_argcount - 1])
 
@@ -125,12 +135,12 @@ def store(context: Any, builder: Any, signature: Any, start: Any, index: Any, ve
     return context.get_dummy_value()
 
 
-@_primitive(lambda start, indices: Vector(types.int64))
-def gather(context: Any, builder: Any, signature: Any, start: Any, indices: Any) -> Any:
-    """The integers `start[indices[0]]`, `start[indices[1]]` and so on."""
+@_primitive(lambda start, indices, stride: Vector(types.int64))
+def gather(context: Any, builder: Any, signature: Any, start: Any, indices: Any, stride: Any) -> Any:
+    """The integers `start[indices[0] * stride]`, `start[indices[1] * stride]` and so on."""
     vector = context.get_value_type(signature.return_type)(None)
     for lane in map(ir.IntType(32), range(signature.return_type.lanes)):
-        value = builder.load(builder.gep(start, [builder.load(builder.gep(indices, [lane]))]))
+        value = builder.load(builder.gep(start, [builder.mul(builder.load(builder.gep(indices, [lane])), stride)]))
         vector = builder.insert_element(
             vector, context.cast(builder, value, signature.args[0].dtype, types.int64), lane
         )
@@ -195,3 +205,15 @@ def sqrt(context: Any, builder: Any, signature: Any, floats: Any) -> Any:
 @_primitive(lambda word: types.int64)
 def count_ones(context: Any, builder: Any, signature: Any, word: Any) -> Any:
     return builder.ctpop(word)
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Keep LLVM from unrolling the calling loop: in a short one, the extra branches cost more than they save."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind"))
+        return context.get_dummy_value()
+
+    return types.none(), emit

@@ -1,22 +1,27 @@
-"""Grows regression trees with exact splits, without sorting or allocating.
-
-A row's weight and its weighted target, in fixed point, share one integer, its *mass*: one addition sums both, and no
-sum depends on the order of the rows.
+"""Grows, prunes and reads regression trees, without allocating.
 
 A tree is two arrays. `link` holds a node's first child (the second follows it) above the bits of its input, or 0
 for a leaf. `value` holds its threshold, or a leaf's prediction.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ozonelab.models import simd
-from ozonelab.models.simd import advance, inlined, kernel, load, pointer, splat, store, to_float, where
-from ozonelab.models.trees.state import LANES, Data, Rules, Scratch, Walk
+from ozonelab.models.simd import advance, inlined, keep_rolled, kernel, pointer, where
+from ozonelab.models.trees import split, state
+from ozonelab.models.trees.state import Data, Rules, Scratch, Walk
 
-SMALL_NODE = 32  # up to here, comparing all pairs of rows beats a histogram
 MIN_VARIANCE_SHARE = 1e-3  # of the root's: WEKA's stopping rule
+
+
+class Units(NamedTuple):
+    """How a tree's fixed-point sums map to the target."""
+
+    centre: float
+    deviation: float
+    mass: float  # standard deviations per step of a mass
+    square: float  # variances per step of a square
 
 
 @inlined
@@ -34,139 +39,100 @@ def _draw(key: int, index: int, limit: int) -> int:
 
 
 @inlined
-def _better(best: Any, left: Any, cuts: Any, total: int, rules: Rules) -> Any:
-    """Score eight cuts from the masses on their left. A score is the gain, with the cut in its lowest bits."""
-    bits, right = rules.weight_bits, splat(total) - left
-    low = (1 << bits) - 1
-    left_weight, right_weight = to_float(left & low), to_float(right & low)
-    contrast = to_float(left >> bits) * right_weight - to_float(right >> bits) * left_weight
-    score = (simd.bits_of(contrast * contrast / (left_weight * right_weight)) | low) - cuts
-    return where((left_weight >= rules.min_leaf) & (right_weight >= rules.min_leaf) & (score > best), score, best)
-
-
-@inlined
-def _best_score(rules: Rules, s: Scratch, codes: Any, level_count: int, rows: Any, size: int, total: int) -> int:
-    """Of one input in one node. Ties go to the lowest cut, so a code that the node does not hold never wins."""
-    masses, bins, best = pointer(s.masses), pointer(s.bins), splat(0)
-    if size <= SMALL_NODE:
-        for block in range(0, size, LANES):
-            cuts, left = simd.gather(codes, advance(rows, block)), splat(0)
-            for i in range(size):
-                left = where(cuts >= codes[rows[i]], left + masses[rows[i]], left)
-            best = _better(best, left, cuts, total, rules)
-        return simd.largest(best)
-
-    bin_codes, bin_count = pointer(s.ramp), level_count
-    if level_count <= 4 * size:
-        for i in range(size):
-            bins[codes[rows[i]]] += masses[rows[i]]
-    else:  # most codes are absent: a bit set ranks the others
-        bin_codes, bin_count = pointer(s.bin_codes), 0
-        words, before, word_count = pointer(s.words), pointer(s.words_before), (level_count + 63) >> 6
-        for i in range(size):
-            code = np.int64(codes[rows[i]])
-            words[code >> 6] |= 1 << (code & 63)
-        for word in range(word_count):
-            before[word] = bin_count
-            bin_count += simd.count_ones(words[word])
-        for i in range(size):
-            code = np.int64(codes[rows[i]])
-            rank = before[code >> 6] + simd.count_ones(words[code >> 6] & ((1 << (code & 63)) - 1))
-            bins[rank] += masses[rows[i]]
-            bin_codes[rank] = code
-        for word in range(0, word_count, LANES):
-            store(words, word, splat(0))
-    carry = splat(0)
-    for block in range(0, bin_count, LANES):
-        sums = simd.running_sum(load(bins, block))
-        store(bins, block, splat(0))
-        best = _better(best, sums + carry, load(bin_codes, block), total, rules)
-        carry = carry + simd.last(sums)
-    return simd.largest(best)
-
-
-@inlined
-def _choose_split(rules: Rules, data: Data, s: Scratch, rows: Any, size: int, total: int, key: int) -> tuple[int, int]:
-    """The best input and cut of those drawn, or input -1. As in WEKA, drawing goes on until one has a gain."""
-    inputs, picks, (input_count, row_count) = pointer(s.inputs), pointer(s.picks), data.codes.shape
-    low = (1 << rules.weight_bits) - 1
-    enough = where(size == 2, 1, rules.inputs_per_split)  # every split of two rows is the same
-    best, chosen, drawn = low, -1, 0
-    while drawn < input_count and (drawn < enough or chosen < 0):
-        picks[drawn] = pick = drawn + _draw(key, 2 + drawn, input_count - drawn)
-        column = inputs[pick]
-        inputs[pick] = inputs[drawn]
-        drawn += 1
-        codes = advance(pointer(data.codes), column * row_count)
-        score = _best_score(rules, s, codes, pointer(data.level_counts)[column], rows, size, total)
-        chosen, best = where(score > best | low, column, chosen), where(score > best | low, score, best)
-    for i in range(drawn):
-        inputs[picks[i]] = picks[i]
-    return chosen, low - (best & low)
-
-
-@inlined
-def _partition(codes: Any, levels: Any, rows: Any, size: int, cut: int) -> tuple[int, float]:
-    """Move the rows up to the cut to the front. Returns their number and the threshold."""
-    left, above = 0, 1 << 32
-    for i in range(size):
-        row = rows[i]
-        code = np.int64(codes[row])
-        rows[i], rows[left] = rows[left], row
-        left += code <= cut
-        above = min(above, where(code <= cut, 1 << 32, code))
-    middle = levels[cut] / 2 + levels[above] / 2
-    return left, where(middle < levels[above], middle, levels[cut])
-
-
-@inlined
-def _plant(rules: Rules, data: Data, s: Scratch, key: int, count: int) -> tuple[int, float, float]:
-    """Weigh a tree's rows, from the first `count` of the bag. Returns how many are distinct, their mean and variance."""
+def _plant(rules: Rules, data: Data, s: Scratch, key: int, count: int) -> tuple[int, int, int, Units]:
+    """Weigh a tree's rows, from the first `count` of the bag. Returns the root's size, mass and square."""
     bag, weights, rows, target = pointer(s.bag), pointer(s.weights), pointer(s.rows), pointer(data.target)
     for row in range(len(data.target)):
         weights[row] = 0
     for i in range(count):
+        keep_rolled()
         weights[bag[_draw(key, i, count) if rules.bootstrap else i]] += 1
-    size = 0
+    size, centre, variance = 0, 0.0, 0.0
     for row in range(len(data.target)):
+        keep_rolled()
         rows[size] = row
         size += weights[row] > 0
-    mean = variance = 0.0
+        centre += weights[row] * target[row]
+    centre /= count
     for i in range(size):
-        mean += weights[rows[i]] * target[rows[i]]
-    mean /= count
+        keep_rolled()
+        variance += weights[rows[i]] * (target[rows[i]] - centre) ** 2
+    # Standardised, neither the targets nor their squares sum to more than `count`, so no sum can overflow.
+    steps = (1 << min(52, 62 - rules.weight_bits)) / count
+    units = Units(centre, np.sqrt(variance / count), 1 / steps, count / 2.0**60)
+    factor, mass, square = 1 / units.deviation if variance else 0.0, 0, 0
     for i in range(size):
-        variance += weights[rows[i]] * (target[rows[i]] - mean) ** 2
-    variance /= count
-    # No sum of weighted deviations exceeds count × the standard deviation.
-    scale = (1 << min(52, 62 - rules.weight_bits)) / (count * np.sqrt(variance)) if variance > 0 else 0.0
+        keep_rolled()
+        row, sums = rows[i], advance(pointer(s.sums), 2 * rows[i])
+        standard = (target[row] - centre) * factor
+        sums[0] = weights[row] * ((np.int64(standard * steps) << rules.weight_bits) + 1)
+        sums[1] = weights[row] * np.int64(standard * standard * (2.0**60 / count))
+        mass, square = mass + sums[0], square + sums[1]
+    return size, mass, square, units
+
+
+@inlined
+def _judge(rules: Rules, units: Units, depth: int, size: int, mass: int, square: int) -> tuple[float, int, bool]:
+    """A node's mean and weight, and whether to try a split."""
+    weight = mass & ((1 << rules.weight_bits) - 1)
+    mean = units.mass * (mass >> rules.weight_bits) / weight
+    varies = units.square * square > weight * (mean * mean + MIN_VARIANCE_SHARE)
+    splits = varies & (size > 1) & (weight >= 2 * rules.min_leaf) & (depth < rules.max_depth)
+    return units.centre + units.deviation * mean, weight, splits
+
+
+@inlined
+def _push(s: Scratch, top: int, wanted: bool, fields: tuple) -> int:
+    """Write a task on top of the stack, and keep it if it is wanted: this needs no branch."""
+    task = s.tasks[np.uint64(top)]
+    task.index, task.depth, task.key, task.start, task.size, task.first_query, task.queries, task.mass, task.square = (
+        fields
+    )
+    return top + wanted
+
+
+@inlined
+def _partition(data: Data, s: Scratch, rows: Any, spare: Any, size: int, column: int, cut: int) -> tuple:
+    """Keep the rows up to the cut in front, and move the others to the back of `spare`.
+
+    Returns the left's size, mass and square, and the threshold.
+    """
+    codes, levels = advance(pointer(data.codes), column), advance(pointer(data.levels), column * len(data.target))
+    left, mass, square, gap = 0, 0, 0, np.uint64(1 << 32)
     for i in range(size):
+        keep_rolled()
+        rows[left] = spare[size - 1 - i + left] = row = rows[i]
+        beyond = codes[row * data.codes.shape[1]] - cut - 1
+        goes_left = beyond >> 63  # all ones or all zeros
+        left -= goes_left
+        mass += pointer(s.sums)[2 * row] & goes_left
+        square += pointer(s.sums)[2 * row + 1] & goes_left
+        gap = min(gap, np.uint64(beyond))
+    below, above = levels[cut], levels[cut + 1 + np.int64(gap)]
+    middle = below / 2 + above / 2
+    return left, mass, square, where(middle < above, middle, below)
+
+
+@inlined
+def _route(walk: Walk, first: int, count: int, column: int, threshold: float, child_values: Any) -> int:
+    """Send a node's query rows to its children, the left's in front. Returns how many these are."""
+    rows, left = advance(pointer(walk.rows), first), 0
+    for i in range(count):
+        keep_rolled()
         row = rows[i]
-        pointer(s.masses)[row] = weights[row] * ((np.int64((target[row] - mean) * scale) << rules.weight_bits) + 1)
-    return size, mean, variance
+        goes_right = int(pointer(walk.inputs)[row * walk.inputs.shape[1] + column] > threshold)
+        pointer(walk.reached)[row] = child_values[goes_right]
+        rows[i], rows[left] = rows[left], row
+        left += 1 - goes_right
+    return left
 
 
 @inlined
-def _descend(walk: Walk, active: int, link: Any, value: Any, input_bits: int) -> int:
-    """Move the active rows one level down. Returns how many were not at a leaf."""
-    inputs, rows, nodes, reached = pointer(walk.inputs), pointer(walk.rows), pointer(walk.nodes), pointer(walk.reached)
-    kept = 0
-    for i in range(active):
-        row, node = rows[i], nodes[i]
-        step = np.int64(link[node])
-        reached[row] = threshold = value[node]
-        goes_right = inputs[row * walk.inputs.shape[1] + (step & ((1 << input_bits) - 1))] > threshold
-        rows[kept], nodes[kept] = row, (step >> input_bits) + goes_right
-        kept += step != 0
-    return kept
-
-
-@inlined
-def _restart(walk: Walk) -> int:
-    """Add the last tree's predictions to the totals, and put all rows at the root."""
+def _restart(walk: Walk, root_value: float) -> int:
+    """Add the last tree's predictions to the totals, and put all query rows at the root."""
     for row in range(len(walk.rows)):
         pointer(walk.totals)[row] += pointer(walk.reached)[row]
-        pointer(walk.rows)[row], pointer(walk.nodes)[row], pointer(walk.reached)[row] = row, 0, 0.0
+        pointer(walk.rows)[row], pointer(walk.nodes)[row], pointer(walk.reached)[row] = row, 0, root_value
     return len(walk.rows)
 
 
@@ -174,98 +140,87 @@ def _restart(walk: Walk) -> int:
 def _grow(
     rules: Rules, data: Data, s: Scratch, walk: Walk, link: Any, value: Any, gains: Any, key: int, count: int
 ) -> int:
-    """Grow a tree level by level: with query rows, only the nodes that they reach. Returns the number of nodes."""
-    nodes, frontier, target = s.nodes, pointer(s.frontier), pointer(data.target)
-    weights, masses, row_count = pointer(s.weights), pointer(s.masses), len(data.target)
-    root_size, centre, variance = _plant(rules, data, s, _mix(key, 0), count)
-    nodes[0].start, nodes[0].size, nodes[0].key = 0, root_size, _mix(key, 1)
-    active = _restart(walk)
-    frontier[0], waiting, node_count, depth = 0, 1, 1, 0
-    while waiting:
-        level_start = node_count
-        for turn in range(waiting):
-            index = frontier[turn]
-            node = nodes[index]
-            rows, size = advance(pointer(s.rows), node.start), node.size
-            total, first, second = 0, 0.0, 0.0
-            for i in range(size):
-                deviation = target[rows[i]] - centre
-                total += masses[rows[i]]
-                first += weights[rows[i]] * deviation
-                second += weights[rows[i]] * deviation * deviation
-            node.weight = weight = total & ((1 << rules.weight_bits) - 1)
-            node.mean = value[index] = where(size == 1, target[rows[0]], centre + first / weight)
-            link[index] = 0
-            varies = second - first * first / weight > MIN_VARIANCE_SHARE * variance * weight
-            if size == 1 or not varies or weight < 2 * rules.min_leaf or depth == rules.max_depth:
-                continue
-            column, cut = _choose_split(rules, data, s, rows, size, total, node.key)
-            if column < 0:
-                continue
-            codes, levels = (
-                advance(pointer(data.codes), column * row_count),
-                advance(pointer(data.levels), column * row_count),
-            )
-            left, value[index] = _partition(codes, levels, rows, size, cut)
-            link[index] = node_count << rules.input_bits | column
-            for side in range(2):
-                child = nodes[node_count + side]
-                child.start, child.size = node.start + side * left, size - left if side else left
-                child.key, child.wanted = _mix(node.key, side), len(walk.rows) == 0
-            node_count += 2
-        active = _descend(walk, active, link, value, rules.input_bits)
-        for i in range(active):
-            nodes[pointer(walk.nodes)[i]].wanted = 1
-        waiting, depth = 0, depth + 1
-        for index in range(level_start, node_count):
-            frontier[waiting] = index
-            waiting += nodes[index].wanted
-    if len(walk.rows) == 0:
-        for index in range(node_count):
-            if link[index]:
-                one, other = nodes[link[index] >> rules.input_bits], nodes[(link[index] >> rules.input_bits) + 1]
-                gain = (one.mean - other.mean) ** 2 * one.weight * other.weight / nodes[index].weight
-                gains[link[index] & ((1 << rules.input_bits) - 1)] += gain
-    return node_count
+    """Grow a tree depth first: with query rows, only the nodes that they reach. Returns the number of nodes."""
+    size, mass, square, units = _plant(rules, data, s, _mix(key, 0), count)
+    value[0], s.nodes[0].weight, splits = _judge(rules, units, 0, size, mass, square)
+    link[0], s.nodes[0].mean, queries = 0, value[0], _restart(walk, value[0])
+    top = _push(s, 0, splits, (0, 0, _mix(key, 1), 0, size, 0, queries, mass, square))
+    whole, half, child = queries == 0, len(s.rows) // 2, 1
+    while top:
+        top -= 1
+        task = s.tasks[np.uint64(top)]
+        start, size, first_query, depth, key = (
+            task.start,
+            task.size,
+            task.first_query,
+            task.depth + 1,
+            _mix(task.key, 0),
+        )
+        rows, spare = advance(pointer(s.rows), start), where(start < half, start + half, start - half)
+        column, cut = split.best_split(rules, data, s, rows, size, task.mass, key)
+        if column < 0:
+            continue
+        left, mass, square, threshold = _partition(data, s, rows, advance(pointer(s.rows), spare), size, column, cut)
+        right, right_mass, right_square = size - left, task.mass - mass, task.square - square
+        mean, weight, splits = _judge(rules, units, depth, left, mass, square)
+        right_mean, right_weight, right_splits = _judge(rules, units, depth, right, right_mass, right_square)
+        link[task.index], value[task.index] = child << rules.input_bits | column, threshold
+        link[child], link[child + 1], value[child], value[child + 1] = 0, 0, mean, right_mean
+        pointer(gains)[column] += (mean - right_mean) ** 2 * weight * right_weight / (weight + right_weight)
+        if rules.prune:
+            s.nodes[child].mean, s.nodes[child + 1].mean = mean, right_mean
+            s.nodes[child].weight, s.nodes[child + 1].weight = weight, right_weight
+
+        queries = _route(walk, first_query, task.queries, column, threshold, advance(value, child))
+        right_queries = task.queries - queries
+        right_task = child + 1, depth, ~key, spare + left, right, first_query + queries, right_queries
+        top = _push(s, top, right_splits & (whole | (right_queries > 0)), (*right_task, right_mass, right_square))
+        left_task = child, depth, key, start, left, first_query, queries
+        top = _push(s, top, splits & (whole | (queries > 0)), (*left_task, mass, square))
+        child += 2
+    return child
 
 
 @inlined
 def _prune(rules: Rules, data: Data, nodes: Any, link: Any, value: Any, node_count: int, held_out: Any) -> int:
-    """Cut the splits that do not lower the held-out rows' error, and refit the leaves on all rows."""
-    bits = rules.input_bits
+    """Cut the splits that do not lower the held-out rows' error, refit the leaves on all rows, and close the gaps."""
+    bits, low = rules.input_bits, (1 << rules.input_bits) - 1
     for index in range(node_count):
-        node = nodes[index]
-        node.error, node.total, node.wanted = 0.0, 0.0, index == 0
+        keep_rolled()
+        nodes[index].error, nodes[index].residuals, nodes[index].place = 0.0, 0.0, index == 0
     for row in held_out:
         index = 0
         while True:
-            node, column = nodes[index], link[index] & ((1 << bits) - 1)
+            node, column = nodes[index], link[index] & low
             residual = data.target[row] - node.mean
             node.error += residual * residual
-            node.total += residual
+            node.residuals += residual
             node.weight += 1
             if link[index] == 0:
                 break
-            index = (link[index] >> bits) + (data.levels[column, data.codes[column, row]] > value[index])
+            index = (link[index] >> bits) + (data.levels[column, data.codes[row, column]] > value[index])
     for index in range(node_count - 1, -1, -1):
         node, child = nodes[index], link[index] >> bits
         if child and nodes[child].error + nodes[child + 1].error < node.error:
             node.error = nodes[child].error + nodes[child + 1].error
         else:
-            link[index], value[index] = 0, node.mean + node.total / node.weight
-    kept, next_child = 0, 1
-    for index in range(node_count):
-        if nodes[index].wanted:
-            child, column = link[index] >> bits, link[index] & ((1 << bits) - 1)
-            link[kept], value[kept] = next_child << bits | column if child else 0, value[index]
+            link[index], value[index] = 0, node.mean + node.residuals / node.weight
+    kept = 0
+    for index in range(node_count):  # a place counts from 1, and is 0 below a cut
+        node, child = nodes[index], link[index] >> bits
+        if node.place:
             kept += 1
+            node.place = kept
             if child:
-                nodes[child].wanted = nodes[child + 1].wanted = 1
-                next_child += 2
+                nodes[child].place = nodes[child + 1].place = 1
+    for index in range(node_count):
+        node, first = nodes[index], nodes[link[index] >> bits]
+        if node.place:
+            link[node.place - 1], value[node.place - 1] = (first.place - 1) << bits | link[index] & low, value[index]
     return kept
 
 
-@kernel
+@kernel(split, state)
 def grow_trees(
     rules: Rules, data: Data, s: Scratch, walk: Walk, first: int, ends: Any, links: Any, values: Any, gains: Any
 ) -> None:
@@ -279,7 +234,7 @@ def grow_trees(
         if tree == 0 or turn == 0:
             for i in range(bag_rows):
                 bag[i] = _draw(_mix(key, 0), i, row_count) if rules.bag_rows else i
-            for i in range(bag_rows - 1, growing_rows - 1, -1):
+            for i in range(bag_rows - 1, growing_rows - 1, -1):  # random rows to the back, to prune with
                 other = _draw(_mix(key, 1), i, i + 1)
                 bag[i], bag[other] = bag[other], bag[i]
         link, value = advance(pointer(links), start), advance(pointer(values), start)
@@ -287,14 +242,21 @@ def grow_trees(
         if growing_rows < bag_rows:
             size = _prune(rules, data, s.nodes, link, value, size, s.bag[growing_rows:bag_rows])
         ends[turn] = start = 0 if len(walk.rows) else start + size
-    _restart(walk)
+    _restart(walk, 0.0)
 
 
-@kernel
+@kernel(state)
 def add_predictions(walk: Walk, starts: Any, links: Any, values: Any, input_bits: int) -> None:
     """Add to the walk's totals the predictions of the trees that begin at `starts`."""
+    inputs, rows, nodes, reached = pointer(walk.inputs), pointer(walk.rows), pointer(walk.nodes), pointer(walk.reached)
     for start in starts:
-        active = _restart(walk)
-        while active:
-            active = _descend(walk, active, advance(pointer(links), start), advance(pointer(values), start), input_bits)
-    _restart(walk)
+        link, value, active = advance(pointer(links), start), advance(pointer(values), start), _restart(walk, 0.0)
+        while active:  # all rows go down one level at a time, which needs no branch
+            kept = 0
+            for i in range(active):
+                row, step, threshold = rows[i], link[nodes[i]], value[nodes[i]]
+                goes_right = inputs[row * walk.inputs.shape[1] + (step & ((1 << input_bits) - 1))] > threshold
+                reached[row], rows[kept], nodes[kept] = threshold, row, (step >> input_bits) + goes_right
+                kept += step != 0
+            active = kept
+    _restart(walk, 0.0)

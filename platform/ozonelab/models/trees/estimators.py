@@ -18,7 +18,6 @@ from ozonelab.models.trees import engine
 from ozonelab.models.trees.state import Data, Rules, Scratch, Walk
 
 _NODES_PER_CALL = 1 << 20  # bounds the buffer, and the wait for Ctrl-C
-_estimator = dataclass(eq=False, repr=False)  # writes the __init__ that scikit-learn asks for
 
 
 class _Growth:
@@ -58,6 +57,7 @@ class _Trees(RegressorMixin, BaseEstimator):
         if 2 * rows << input_bits > 2**32:
             raise NotApplicable(f"{rows} rows of {columns} inputs are too many for a tree. Use fewer of either.")
         bagged, drawn = hasattr(self, "bag_size"), getattr(self, "inputs_per_split", columns)
+        drawn = columns.bit_length() if drawn is None else whole_number("inputs_per_split", drawn)
         rules = Rules(
             seed=whole_number("seed", self.seed, least=0) % 2**63,
             bag_rows=bag_rows(rows, self.bag_size) if bagged else 0,
@@ -66,7 +66,7 @@ class _Trees(RegressorMixin, BaseEstimator):
             prune=self._prune,
             max_depth=rows if self.max_depth is None else whole_number("max_depth", self.max_depth),
             min_leaf=whole_number("min_leaf", self.min_leaf),
-            inputs_per_split=columns.bit_length() if drawn is None else whole_number("inputs_per_split", drawn),
+            inputs_per_split=min(drawn, columns),
             input_bits=input_bits,
             weight_bits=rows.bit_length(),
         )
@@ -123,7 +123,7 @@ class _Ensemble(_Trees):
         )
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class RTree(_Trees):
     """An unpruned tree that tries a few random inputs at each node."""
 
@@ -133,7 +133,7 @@ class RTree(_Trees):
     seed: int = 0
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class REPTree(_Trees):
     """A tree on all inputs, grown on two thirds of the rows and pruned by its error on the rest."""
 
@@ -144,7 +144,7 @@ class REPTree(_Trees):
     seed: int = 0
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class Forest(_Ensemble):
     """The mean of random trees, each on a bootstrap sample."""
 
@@ -157,7 +157,7 @@ class Forest(_Ensemble):
     seed: int = 0
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class BaggedRTree(_Ensemble):
     """The mean of random trees, each on a share of the rows, drawn with replacement."""
 
@@ -169,7 +169,7 @@ class BaggedRTree(_Ensemble):
     seed: int = 0
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class BaggedREPTree(_Ensemble):
     """The mean of pruned trees, each on a share of the rows, drawn with replacement."""
 
@@ -182,7 +182,7 @@ class BaggedREPTree(_Ensemble):
     seed: int = 0
 
 
-@_estimator
+@dataclass(eq=False, repr=False)
 class BaggedForest(_Ensemble):
     """The mean of whole forests, each on a share of the rows, drawn with replacement."""
 
