@@ -19,6 +19,7 @@ NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 _BLANKS = ["", "NA", "N/A", "NaN", "nan", "None", "null", "-", "--", "---", ".", "?", "#N/A", "n.a.", "No data"]
 _BLANKS += ["NoData", "Missing", "calm", "cv", "VRB", "variable"]
+_COMMON_BLANKS = pa.array(_BLANKS)
 _COMPASS = ["n", "nne", "ne", "ene", "e", "ese", "se", "sse", "s", "ssw", "sw", "wsw", "w", "wnw", "nw", "nnw"]
 
 
@@ -55,25 +56,31 @@ def decimal_mark(columns: Iterable[Column]) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def numbers(column: Column, mark: str | None, name: str, compass: bool = False) -> tuple[np.ndarray, pd.Series]:
+def numbers(column: Column, mark: str | None, name: str, compass: bool = False) -> tuple[np.ndarray, dict[str, int]]:
     """The cells as floats, and how often each cell occurs that is neither a number nor a blank."""
     if is_numeric(column) or mark == ".":
         try:
-            plain = column if is_numeric(column) else pc.if_else(pc.is_in(column, pa.array(_BLANKS)), None, column)
+            plain = column if is_numeric(column) else pc.if_else(pc.is_in(column, _COMMON_BLANKS), None, column)
+            plain[:100].cast(pa.float64(), safe=False)  # Failing is slow, so fail early.
             values = plain.cast(pa.float64(), safe=False).to_numpy()
             if not np.isinf(values).any():
-                return values, pd.Series(dtype=int)
+                return values, {}
         except pa.ArrowInvalid:
             pass
     rows, cells = distinct(column)
-    text = _with_decimal_point(cells, mark, name)
+    text = (
+        _with_decimal_point(cells, mark, name)
+        if pc.any(pc.match_substring_regex(pa.array(cells), r"\pN")).as_py()
+        else cells
+    )
     values = pa.array(text.where(text.str.fullmatch(NUMBER))).cast(pa.float64()).to_numpy(zero_copy_only=False)
     if compass:
         points = cells.str.lower().map({point: 22.5 * number for number, point in enumerate(_COMPASS)})
         values = np.where(np.isnan(values), points.to_numpy(dtype=float), values)
     values = np.where(np.isfinite(values), values, np.nan)
     unreadable = np.isnan(values) & ~cells.str.lower().isin([blank.lower() for blank in _BLANKS]).to_numpy()
-    return values[rows], pd.Series(np.bincount(rows, minlength=len(cells)), index=cells)[unreadable]
+    counts = np.bincount(rows, minlength=len(cells))
+    return values[rows], dict(zip(cells[unreadable], counts[unreadable].tolist(), strict=True))
 
 
 def _with_decimal_point(cells: pd.Series, mark: str | None, name: str) -> pd.Series:

@@ -53,7 +53,7 @@ class _Region:
 
     def __init__(self, time: pd.DatetimeIndex, random: np.random.Generator) -> None:
         self.size = size = len(time)
-        hour, day = time.hour.to_numpy() + 0.5, time.dayofyear.to_numpy()
+        hour, day = time.hour.to_numpy() + 0.5, time.day_of_year.to_numpy()
         self.summer = np.cos(2 * np.pi * (day - 200) / 365.25)
         self.spring = np.cos(2 * np.pi * (day - 125) / 365.25)
         tilt, latitude = 0.409 * np.cos(2 * np.pi * (day - 172) / 365.25), np.radians(42)
@@ -65,7 +65,7 @@ class _Region:
         self.westerly, self.southerly = 0.5 + _wander(random, size, 40), _wander(random, size, 40)
         self.background = _wander(random, size, 60)
         rush = np.exp(-(((hour - 8) / 2) ** 2)) + 0.9 * np.exp(-(((hour - 18.5) / 2.6) ** 2))
-        self.emissions = 0.35 + rush * np.where(time.dayofweek < 5, 1, 0.55)
+        self.emissions = 0.35 + rush * np.where(time.day_of_week < 5, 1, 0.55)
 
     def station(self, traffic: float, random: np.random.Generator) -> dict[str, np.ndarray]:
         def noise(hours: float) -> np.ndarray:

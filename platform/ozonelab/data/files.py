@@ -39,7 +39,8 @@ _PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".zip", *_PARQUET, *_WORKBOOKS, *_PACKED)
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1254"]
+# Among all encodings, a few accents are too little to go by. cp1254 is the Western one with Turkish letters.
+_ENCODINGS = ["utf_8", "utf_16", "cp1254"]
 _DAMAGE = (OSError, EOFError, UnicodeError, LookupError, RuntimeError, csv.Error, zlib.error, lzma.LZMAError)
 
 HeaderScore = Callable[[list[str]], int]
@@ -142,7 +143,8 @@ def _text(path: Path, score: HeaderScore, encoding: str | None) -> Sheet:
     lines = list(itertools.islice(io.StringIO(head.decode(encoding).lstrip("\ufeff"), newline=None), _HEAD_ROWS))
     if not any(line.strip() for line in lines):
         raise DataError("is empty.")
-    splits = {separator: [_split(line, separator) for line in lines] for separator in ",;\t|"}
+    used = [separator for separator in ",;\t|" if any(separator in line for line in lines)] or [","]
+    splits = {separator: [_split(line, separator) for line in lines] for separator in used}
     separator = max(splits, key=lambda separator: max(map(score, splits[separator])))
     rows = splits[separator]
     at = _header_row(rows, score)

@@ -1,8 +1,7 @@
 """Bring each piece's stamps to the starts of intervals, in standard time, on one grid."""
 
+import math
 from dataclasses import replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -58,7 +57,8 @@ def common_step(pieces: list[Piece]) -> pd.Timedelta:
     else:
         steps = {find_step(pd.concat([piece.frame["time"] for _, piece in ozone]), ozone[0][1].file)}
     known = [step for step in steps if step is not None] or [HOUR]
-    return max((step for step in known if step <= HOUR), default=min(known))
+    short = [int(step.total_seconds()) for step in known if step <= HOUR]
+    return pd.Timedelta(seconds=math.lcm(*short)) if short else min(known)
 
 
 def own_step(piece: Piece, common: pd.Timedelta) -> pd.Timedelta:
@@ -66,17 +66,17 @@ def own_step(piece: Piece, common: pd.Timedelta) -> pd.Timedelta:
     return (find_step(times, piece.file) if times.nunique() >= _ENOUGH else None) or common
 
 
-def in_standard_time(piece: Piece, step: pd.Timedelta, log: Log) -> Piece:
+def in_standard_time(piece: Piece, log: Log) -> Piece:
     """Times become starts of intervals. Where the zone is not known, the smallest offset counts as standard."""
-    frame, layout = piece.frame.copy(deep=False), piece.layout
+    frame, layout, step = piece.frame.copy(deep=False), piece.layout, piece.step
     back = step if layout.stamp == "end" else pd.Timedelta(0)
     if step >= DAY and "issued" not in frame:
         return replace(piece, frame=frame.assign(time=(frame["time"] - back).dt.round("min").dt.floor("D")))
     standard = piece.offsets["time"].min() if "time" in piece.offsets else 0 if layout.clock == "utc" else None
     if layout.timezone:
         year = int(frame["time"].dt.year.median())
-        winter = min(ZoneInfo(layout.timezone).utcoffset(datetime(year, month, 1)) for month in (1, 7))  # type: ignore[type-var]
-        standard = pd.Timedelta(winter).total_seconds()
+        seasons = (pd.Timestamp(year=year, month=month, day=15, hour=12, tz=layout.timezone) for month in (1, 7))
+        standard = min(noon.utcoffset().total_seconds() for noon in seasons)
     for name in frame.columns.intersection(["time", "issued"]):
         wall, shift = frame[name], back if name == "time" else pd.Timedelta(0)
         if standard is not None and not np.isnan(standard):
@@ -118,49 +118,48 @@ def find_phase(times: pd.Series, step: pd.Timedelta) -> pd.Timedelta:
     return pd.Timedelta(seconds=0 if min(phase, length - phase) <= _slack(length) else phase).as_unit("us")
 
 
-def snapped(piece: Piece, step: pd.Timedelta, log: Log) -> pd.DataFrame:
-    """The piece's rows on its own grid."""
-    times = piece.frame["time"]
+def snapped(piece: Piece, log: Log) -> Piece:
+    """The piece on its own grid."""
+    times, step = piece.frame["time"], piece.step
     phase = find_phase(times, step)
     nearest = (times - phase).dt.round(step) + phase
     near = (times - nearest).abs() <= pd.Timedelta(seconds=_slack(step.total_seconds()))
     frame = piece.frame.assign(time=nearest)
-    if near.all():
-        return frame
-    log.warn(
-        f"{piece.file}: left out {(~near).sum():,} rows between the steps of {spell_step(step)}, "
-        f"such as {times[~near].iloc[0]}."
-    )
-    return frame[near]
+    if not near.all():
+        log.warn(
+            f"{piece.file}: left out {(~near).sum():,} rows between the steps of {spell_step(step)}, "
+            f"such as {times[~near].iloc[0]}."
+        )
+        frame = frame[near]
+    return replace(piece, frame=frame)
 
 
-def on_common_grid(
-    piece: Piece, step: pd.Timedelta, common: pd.Timedelta, phase: pd.Timedelta, log: Log
-) -> pd.DataFrame:
+def on_common_grid(piece: Piece, common: pd.Timedelta, phase: pd.Timedelta, log: Log) -> Piece:
     """Average finer readings. Coarser or shifted ones count only from when they are complete, never earlier."""
-    frame, names = piece.frame, ", ".join(piece.units)
+    frame, step = piece.frame, piece.step
     if step < common and not common % step:
         log.warn(f"{piece.file}: readings every {spell_step(step)} were averaged to {spell_step(common)}.")
         frame = frame.assign(station=piece.station, time=frame["time"] - phase)
         means = resample(frame, step, common).drop(columns="station")
-        if piece.has_ozone and means["o3"].count() < frame["o3"].count() * (step / common) / 2:
-            # Ozone that is measured less often than the rows come.
+        if piece.has_ozone and find_step(frame["time"][frame["o3"].notna()], piece.file) == common:
+            # The rows come more often than ozone is measured.
             means["o3"] = frame.groupby(frame["time"].dt.floor(common))["o3"].mean().to_numpy()
-        return means.assign(time=means["time"] + phase)
+        return replace(piece, frame=means.assign(time=means["time"] + phase))
     complete = (frame["time"] + (step - common) - phase).dt.ceil(common) + phase
-    if step == common and complete.equals(frame["time"]):
-        return frame
+    if step == common and (complete == frame["time"]).all():
+        return piece
     if piece.has_ozone and step != common:
         log.warn(
             f"{piece.file}: left out '{piece.station}', whose step is {spell_step(step)}, not {spell_step(common)}."
         )
-        return frame[:0]
+        return replace(piece, frame=frame[:0])
     log.warn(
-        f"{piece.file}: {names} (every {spell_step(step)}) do not share the grid of the ozone readings. "
-        "Each value counts from the step in which its own interval ends."
+        f"{piece.file}: {', '.join(piece.units)} (every {spell_step(step)}) do not share the grid of the other "
+        "readings. Each value counts from the step in which its own interval ends."
     )
     repeats = max(step // common, 1)
     if "rain" in frame:
         frame = frame.assign(rain=frame["rain"] / repeats)
     held = frame.assign(time=complete).take(np.repeat(np.arange(len(frame)), repeats))
-    return held.assign(time=held["time"] + np.tile(np.arange(repeats), len(frame)) * common).drop_duplicates("time")
+    held["time"] += np.tile(np.arange(repeats), len(frame)) * common
+    return replace(piece, frame=held.drop_duplicates("time"))

@@ -1,5 +1,6 @@
 """What the columns of a sheet are for: its header row, its time columns and its stacked blocks."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ozonelab.data.variables import bare_key, key
 # The usual headers of each role, best first, as `key` writes them.
 ROLES = {
     "station": "station stationname site sitename locationname location stationid stationcode siteid sitecode "
-    "locationid abbr code istasyon",
+    "locationid abbr istasyon",
     "variable_column": "parameter parametername param variable pollutant species component",
     "value_column": "value samplemeasurement rawconc measurement concentration",
     "unit_column": "unit units unitsofmeasure concunit",
@@ -90,9 +91,9 @@ def first_rows(sheet: Sheet, count: int) -> list[list[str]]:
 
 
 def second_header(sheet: Sheet) -> list[str] | None:
-    """The row below the header, if it holds names or units and no values."""
-    rows = first_rows(sheet, 1)
-    return rows[0] if rows and any(rows[0]) and not any(map(_VALUE.match, rows[0])) else None
+    """The fullest row between the header and the values, which may hold names or units."""
+    between = itertools.takewhile(lambda row: not any(map(_VALUE.match, row)), first_rows(sheet, 8))
+    return max(between, key=lambda row: sum(map(bool, row)), default=None)
 
 
 def blocks(sheet: Sheet, time: int) -> Iterator[Sheet]:

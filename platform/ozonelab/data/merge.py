@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ozonelab.data import grid
 from ozonelab.data.conversions import common_unit, conversion
 from ozonelab.data.files import MAX_CELLS
 from ozonelab.data.pieces import Log, Piece
-from ozonelab.data.variables import GROUPS, VARIABLES, key
+from ozonelab.data.variables import GROUPS, VARIABLES, snake
 from ozonelab.errors import DataError
 
+Frames = dict[str, pd.DataFrame]
+
 MAX_STEPS = 20_000_000
-_PLAUSIBLE = (np.datetime64("1950"), np.datetime64("2100"))
 # A stray stamp is one of at most so many that lie so far from all others.
 _FEW, _FAR = 24, np.timedelta64(180, "D")
 
@@ -23,40 +25,47 @@ def merge(pieces: list[Piece], log: Log) -> tuple[pd.DataFrame, pd.DataFrame | N
     """The observations, the forecasts, the step and the units."""
     units = _unify_units(pieces, log)
     step = grid.common_step(pieces)
+    tables, forecasts = _join(_share_out(pieces, step, log), step, log)
+    return _stacked(tables, ["time"]), _stacked(forecasts, ["issued", "time"]) if forecasts else None, step, units
+
+
+def _share_out(pieces: list[Piece], step: pd.Timedelta, log: Log) -> dict[str, list[Piece]]:
+    """Each station's pieces in standard time, ozone first. The list is emptied, to spare memory."""
     pieces.sort(key=lambda piece: not piece.has_ozone)
-    steps = [grid.own_step(piece, step) for piece in pieces]
-    timed = [grid.in_standard_time(piece, own, log) for piece, own in zip(pieces, steps, strict=True)]
-    pieces.clear()
     shares = defaultdict(list)
-    for piece, own, stations in zip(timed, steps, _stations(timed, log), strict=True):
+    for piece, stations in zip(pieces, _stations(pieces, log), strict=True):
+        timed = grid.in_standard_time(replace(piece, step=grid.own_step(piece, step)), log)
         for station in stations:
-            shares[station].append((replace(piece, station=station), own))
-    del timed
-    phase, tables, forecasts = None, {}, {}
+            shares[station].append(replace(timed, station=station))
+    pieces.clear()
+    return shares
+
+
+def _join(shares: dict[str, list[Piece]], step: pd.Timedelta, log: Log) -> tuple[Frames, Frames]:
+    first = next(iter(shares.values()))[0]
+    phase = grid.find_phase(first.frame["time"], step) if first.step == step else pd.Timedelta(0)
+    tables, forecasts = {}, {}
     for station in list(shares):
-        own_pieces, steps = map(list, zip(*shares.pop(station), strict=True))
         measured, issued = [], []
-        for piece, own in zip(_on_one_clock(own_pieces, log), steps, strict=True):
+        for piece in _on_one_clock(shares.pop(station), log):
             if "issued" in piece.frame:
-                issued.append(replace(piece, frame=_without_duplicates(piece, piece.frame, log)))
-                continue
-            piece = replace(piece, frame=_without_duplicates(piece, grid.snapped(piece, own, log), log))
-            if phase is None:
-                phase = grid.find_phase(piece.frame["time"], step) if own == step else pd.Timedelta(0)
-            measured.append(replace(piece, frame=grid.on_common_grid(piece, own, step, phase, log)))
+                issued.append(_without_duplicates(piece, log))
+            else:
+                measured.append(
+                    grid.on_common_grid(_without_duplicates(grid.snapped(piece, log), log), step, phase, log)
+                )
         if measured:
             tables[station] = _without_strays(_combine(measured, ["time"], log), station, step, log)
         if issued:
             forecasts[station] = _combine(issued, ["issued", "time"], log)
-    return _stacked(tables, ["time"]), _stacked(forecasts, ["issued", "time"]) if forecasts else None, step, units
+    return tables, forecasts
 
 
 def _unify_units(pieces: list[Piece], log: Log) -> dict[str, str]:
     holders = defaultdict(list)
     for piece in pieces:
-        for variable in piece.units:
-            if piece.frame[variable].notna().any():
-                holders[variable].append(piece)
+        for variable in piece.held():
+            holders[variable].append(piece)
     units = {}
     for variable, holding in holders.items():
         files = {piece.units[variable]: piece.file for piece in holding}
@@ -82,26 +91,29 @@ def _unify_units(pieces: list[Piece], log: Log) -> dict[str, str]:
 def _stations(pieces: list[Piece], log: Log) -> list[list[str]]:
     """The stations that each piece serves. A file without ozone or a station's name is weather for others."""
     with_ozone = list(dict.fromkeys(piece.station for piece in pieces if piece.has_ozone))
-    alike = pd.Series(with_ozone).str.lower().duplicated(keep=False)
-    if alike.any():
-        log.warn(f"these stations differ only in letter case, and were kept apart: {np.array(with_ozone)[alike]}.")
+    _warn_of_twins([piece.station for piece in pieces if piece.named or piece.has_ozone], log)
+    words = {name: f"_{snake(name)}_" for name in with_ozone}
     result = []
     for piece in pieces:
-        measures_air = "issued" not in piece.frame and piece.units.keys() & {"o3", *GROUPS["pollutants"]}
-        if piece.named or piece.has_ozone or (measures_air and ("o3" in piece.units or len(with_ozone) > 1)):
-            served = [piece.station]
+        measured = set() if "issued" in piece.frame else piece.units.keys() & {"o3", *GROUPS["pollutants"]}
+        if piece.named or "o3" in measured:
+            result.append([piece.station])
+        elif mentioned := [name for name in with_ozone if words[name] in f"_{snake(piece.station)}_"]:
+            result.append([max(mentioned, key=len)])
+            log.explain(piece.file, f"joined by time to {result[-1][0]}")
+        elif measured and len(with_ozone) > 1:
+            result.append([piece.station])
         else:
-            served = with_ozone
-        if not piece.named and not piece.has_ozone and "o3" not in piece.units:
-            words = f" {' '.join(map(key, piece.station.replace('_', ' ').replace('-', ' ').split()))} "
-            mentioned = [
-                name for name in with_ozone if f" {' '.join(map(key, name.replace('_', ' ').split()))} " in words
-            ]
-            served = [max(mentioned, key=len)] if mentioned else served
-            if served != [piece.station]:
-                log.explain(piece.file, f"joined by time to {served[0] if len(served) == 1 else 'all stations'}")
-        result.append(served)
+            result.append(with_ozone)
+            log.explain(piece.file, "joined by time to all stations")
     return result
+
+
+def _warn_of_twins(stations: list[str], log: Log) -> None:
+    spellings: dict[str, str] = {}
+    for name in stations:
+        if (other := spellings.setdefault(snake(name) or name, name)) != name:
+            log.warn(f"{other!r} and {name!r} were kept as two stations. If they are one, spell its name one way.")
 
 
 def _on_one_clock(pieces: list[Piece], log: Log) -> list[Piece]:
@@ -124,17 +136,18 @@ def _differ(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return (first - second).abs() > 1e-6 * first.abs()
 
 
-def _without_duplicates(piece: Piece, frame: pd.DataFrame, log: Log) -> pd.DataFrame:
+def _without_duplicates(piece: Piece, log: Log) -> Piece:
     """Merge the rows of one time. Where they disagree, neither is known to be right."""
+    frame = piece.frame
     keys = [name for name in ("issued", "time") if name in frame]
     if len(keys) == 1 and frame["time"].is_monotonic_increasing and frame["time"].is_unique:
-        return frame
+        return piece
     groups = frame.groupby(keys)
     lowest = groups.min()
     conflicts = _differ(lowest, groups.max())
     advice = "were left out. If the file holds several stations, set data.station; for clock time, data.timezone"
     _report(conflicts, piece, advice, log)
-    return lowest.mask(conflicts).reset_index()
+    return replace(piece, frame=lowest.mask(conflicts).reset_index())
 
 
 def _report(conflicts: pd.DataFrame, piece: Piece, outcome: str, log: Log) -> None:
@@ -164,9 +177,7 @@ def _without_strays(frame: pd.DataFrame, station: str, step: pd.Timedelta, log: 
     times = frame["time"].to_numpy()
     clusters = np.cumsum(np.diff(times, prepend=times[:1]) > _FAR)
     sizes = np.bincount(clusters, minlength=1)
-    stray = (
-        ((sizes <= _FEW) & (sizes <= sizes.max() / 10))[clusters] | (times < _PLAUSIBLE[0]) | (times > _PLAUSIBLE[1])
-    )
+    stray = ((sizes <= _FEW) & (sizes <= sizes.max() / 10))[clusters]
     if stray.any():
         log.count(station, "time", "stray stamp", stray.sum())
         log.warn(f"'{station}': left out {stray.sum():,} stray time stamps, such as {frame['time'][stray].iloc[0]}.")
@@ -181,14 +192,18 @@ def _limit_cells(frames: list[pd.DataFrame]) -> None:
         raise DataError(f"the data is past the limit of {MAX_CELLS:,} cells. Read fewer files at a time.")
 
 
-def _stacked(frames: dict[str, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+def _stacked(frames: Frames, keys: list[str]) -> pd.DataFrame:
     """All stations in one table, built column by column to spare memory."""
     stations = sorted(frames)
     parts = [frames.pop(station) for station in stations]
     _limit_cells(parts)
-    present = {name for part in parts for name in part if part[name].notna().any()} - set(keys)
-    table = {"station": pd.Series(stations, dtype="str").repeat([len(part) for part in parts]).array}
-    table |= {name: np.concatenate([part[name].to_numpy("M8[us]") for part in parts]) for name in keys}
+    sizes = [len(part) for part in parts]
+    columns = [{name: values.to_numpy() for name, values in part.items()} for part in parts]
+    del parts
+    present = {name for part in columns for name, values in part.items() if not np.isnan(values).all()} - set(keys)
+    table = {"station": pd.Series(stations, dtype="str").repeat(sizes).array}
+    table |= {name: np.concatenate([part[name] for part in columns], dtype="M8[us]") for name in keys}
     for name in [*(name for name in VARIABLES if name in present), *sorted(present - set(VARIABLES))]:
-        table[name] = np.concatenate([part.pop(name) if name in part else np.full(len(part), np.nan) for part in parts])
+        table[name] = np.concatenate([part.pop(name, np.full(len(part["time"]), np.nan)) for part in columns])
+        pa.default_memory_pool().release_unused()
     return pd.DataFrame(table, copy=False)

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from ozonelab.spec.data import Layout
@@ -21,10 +23,16 @@ class Piece:
     layout: Layout
     offsets: pd.DataFrame
     """The seconds by which `time` and `issued` are ahead of UTC, where their stamps say so."""
+    step: pd.Timedelta = pd.NaT
+    """The piece's own step, once that is found."""
     standard: float | None = None
     """Once the times are in standard time, its offset in seconds, if that is known."""
 
-    @property
+    def held(self) -> list[str]:
+        """The variables that have a value."""
+        return [name for name in self.units if not np.isnan(self.frame[name].to_numpy()).all()]
+
+    @cached_property
     def has_ozone(self) -> bool:
         return "o3" in self.units and "issued" not in self.frame and bool(self.frame["o3"].notna().any())
 

@@ -65,13 +65,13 @@ def _read(table: Table) -> pd.DataFrame:
     columns = {"time": _standard_time(table.stamps, standard)[table.dated]}
     for name, at in places.items():
         if name in ("station", "model", "feature_set"):
-            columns[name] = table.labels(at)[table.dated].astype("str")
+            columns[name] = table.labels(at).astype("str")
         elif name == "origin":
             columns[name] = _standard_time(table.read_stamps([at]), standard)[table.dated]
         else:
             values, unreadable = table.numbers(at)
-            if len(unreadable):
-                raise DataError(f"'{unreadable.index[0][:40]}' in column '{header[at]}' is no number. Empty the cell.")
+            if unreadable:
+                raise DataError(f"'{min(unreadable)[:40]}' in column '{header[at]}' is no number. Empty the cell.")
             columns[name] = np.where(np.isin(values, MISSING_CODES), np.nan, values)
     if "lead" in columns:
         if (columns["lead"] % 1 != 0).any():

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ozonelab.data.cells import MISSING_CODES
+from ozonelab.data.cells import MISSING_CODES, NUMBER
 from ozonelab.data.conversions import find_unit
 from ozonelab.data.files import MAX_COLUMNS
-from ozonelab.data.headers import ROLES, TIME_KEYS, time_key
+from ozonelab.data.headers import ROLES, TIME_KEYS, second_header, time_key
 from ozonelab.data.pieces import Piece
 from ozonelab.data.tables import Table
 from ozonelab.data.variables import SPELLINGS, VARIABLES, key, snake, understand
@@ -41,7 +41,6 @@ def read_table(table: Table) -> list[Piece]:
     table.log.formats[table.form.name] = None
     pieces = list(_Reader(table).pieces())
     table.sheet.columns.clear()
-    pa.default_memory_pool().release_unused()
     return pieces
 
 
@@ -60,8 +59,10 @@ class _Reader:
         offsets = {name: each.offset[self.dated] for name, each in stamps.items() if each.offset is not None}
         self.offsets = pd.DataFrame(offsets, index=self.times.index)
         stations = table.stations()
-        self.keys = {} if stations is None else {"station": stations[self.dated]}
-        self.keys |= {role: self._labels(self.roles[role]) for role in ("timezone", "instrument") if role in self.roles}
+        self.keys = {} if stations is None else {"station": stations}
+        self.keys |= {
+            role: self.table.labels(self.roles[role]) for role in ("timezone", "instrument") if role in self.roles
+        }
         self.hours = {at: int(m[1]) for at, name in enumerate(self.header) if (m := re.match(r"hour(\d+)$", key(name)))}
         clock = self.layout.timezone if self.layout.clock in (None, "local") else None
         meaning = f"time, {self.layout.stamp or 'start'} of the interval" + (f", on {clock}'s clock" if clock else "")
@@ -72,9 +73,6 @@ class _Reader:
     def pieces(self) -> Iterator[Piece]:
         is_long = "variable_column" in self.roles and ("value_column" in self.roles or self.hours)
         return self._long() if is_long else self._wide()
-
-    def _labels(self, at: int) -> pd.Categorical:
-        return self.table.labels(at)[self.dated].remove_unused_categories()
 
     def _name(self, header: str) -> _Column:
         spelling, unit = understand(header)
@@ -90,21 +88,27 @@ class _Reader:
     def _values(self, at: int, column: _Column, compass: bool) -> tuple[np.ndarray, bool]:
         """A column's numbers without the codes for gaps, and whether it is mostly text."""
         values, unreadable = self.table.numbers(at, compass)
-        codes = [*MISSING_CODES, *pd.to_numeric(pd.Series(self.layout.missing, dtype="str"), errors="coerce").dropna()]
-        unreadable = unreadable[~unreadable.index.isin(self.layout.missing)]
-        is_text = unreadable.sum() > np.isfinite(values).sum()
-        if unreadable.sum() and (column.rank < len(_RANK) or not is_text):
+        codes = [*MISSING_CODES, *(float(code) for code in self.layout.missing if re.match(NUMBER, code))]
+        unreadable = {cell: count for cell, count in unreadable.items() if cell not in self.layout.missing}
+        is_text = sum(unreadable.values()) > np.isfinite(values).sum()
+        if unreadable and (column.rank < len(_RANK) or not is_text):
             self.log.warn(
-                f"{self.sheet.name}: {unreadable.sum():,} cells of column '{self.header[at]}' are not numbers, such as "
-                f"'{unreadable.idxmax()[:40]}', and count as missing."
+                f"{self.sheet.name}: {sum(unreadable.values()):,} cells of column '{self.header[at]}' are not "
+                f"numbers, such as '{next(iter(unreadable))[:40]}', and count as missing."
             )
         coded = np.isin(values, codes)
         return np.where(coded, np.nan, values) if coded.any() else values, is_text
 
-    def _invalid(self, flags: pd.Categorical) -> np.ndarray:
-        text = flags.categories.str.lower()
-        invalid = text.str.fullmatch(f"{_INVALID}|{self.table.form.invalid or _INVALID}")
-        return (invalid | text.isin([flag.lower() for flag in self.layout.invalid_flags]))[flags.codes]
+    def _invalid(self, at: int) -> np.ndarray:
+        """The rows that a column of flags marks as invalid."""
+        flags = self.table.labels(at)
+        patterns = [_INVALID, self.table.form.invalid, *(re.escape(flag.lower()) for flag in self.layout.invalid_flags)]
+        patterns += ["0|-1|n|no"] if "valid" in key(self.header[at]) else []
+        invalid = np.array([bool(f and re.fullmatch("|".join(patterns), f.lower())) for f in flags.categories])
+        if not _COMPANION.sub(r"\2", key(self.header[at])).startswith("unit"):
+            meaning = f"flags; invalid: {', '.join(flags.categories[invalid][:10])}"
+            self.log.explain(self.header[at], meaning if invalid.any() else "flags; none invalid (data.invalid_flags)")
+        return invalid[flags.codes]
 
     def _unit(self, column: _Column, stated: str = "") -> str | None:
         """A setting comes before what the file states, and that before the conventions."""
@@ -156,17 +160,20 @@ class _Reader:
 
     def _long(self) -> Iterator[Piece]:
         roles = self.roles
-        keys = self.keys | {"variable": self._labels(roles["variable_column"])}
-        keys |= {"unit": self._labels(roles["unit_column"])} if "unit_column" in roles else {}
+        keys = self.keys | {"variable": self.table.labels(roles["variable_column"])}
+        keys |= {"unit": self.table.labels(roles["unit_column"])} if "unit_column" in roles else {}
         invalid = np.zeros(len(self.times), dtype=bool)
         if "flag_column" in roles:
-            invalid |= self._invalid(self._labels(roles["flag_column"]))
+            invalid |= self._invalid(roles["flag_column"])
         if "duration" in roles:
-            durations = self._labels(roles["duration"])
+            durations = self.table.labels(roles["duration"])
             running = durations.categories.str.match(_RUNNING_MEAN)
             invalid |= running[durations.codes] & ~running.all()
         self.log.headers |= dict.fromkeys(keys["variable"].categories)
-        columns = _without_twins([self._name(name) for name in keys["variable"].categories if key(name)])
+        columns = [self._name(name) for name in keys["variable"].categories if key(name)]
+        # Spellings of one variable are merged, unless the user has chosen one of them.
+        chosen = {column.variable for column in columns if column.rank < 0}
+        columns += _without_twins([column for column in columns if column.variable in chosen])
         named = {column.header: column for column in columns}
         hours = self.hours or {roles["value_column"]: 0}
         values = np.concatenate([self._values(at, _Column("", "", None, 0), compass=True)[0] for at in hours])
@@ -187,7 +194,8 @@ class _Reader:
         read = {}
         for at, column in columns.items():
             values, is_text = self._values(at, column, compass=column.variable == "wind_direction")
-            self.sheet.columns[at] = pa.chunked_array([[]], pa.string())
+            self.sheet.columns[at] = pa.chunked_array([[]], pa.string())  # Text takes more memory than numbers.
+            pa.default_memory_pool().release_unused()
             counts_rows = column.header in ("No", "No.", "X") and len(values) > 2 and (np.diff(values) == 1).all()
             if counts_rows or (is_text and column.rank == len(_RANK)):
                 self.log.explain(column.header, "ignored: row numbers" if counts_rows else "ignored: text")
@@ -204,7 +212,7 @@ class _Reader:
                 self.log.warn(f"{self.sheet.name}: '{names}' all hold ozone. Choose one with data.columns.")
             together, place = [], {"station": station} if station else {}
             for at, column in zip(places, _without_twins(own), strict=True):
-                invalid = np.any([self._invalid(labels) for labels in companions[at]], axis=0)
+                invalid = np.any([self._invalid(each) for each in companions[at]], axis=0)
                 units = self._row_units(column, companions[at])
                 if len(units.categories) <= 1:
                     together.append((replace(column, unit=self._unit(column, *units.categories)), read[at], invalid))
@@ -215,8 +223,8 @@ class _Reader:
             for group, rows in self._groups(self.keys):
                 yield self._piece(place | group, rows, together)
 
-    def _row_units(self, column: _Column, companions: list[pd.Categorical]) -> pd.Categorical:
-        for labels in companions:
+    def _row_units(self, column: _Column, companions: list[int]) -> pd.Categorical:
+        for labels in map(self.table.labels, companions):
             units = pd.Categorical([self._unit(replace(column, unit=None), text) for text in labels.categories])
             if len(units.categories):
                 return units.take(labels.codes)
@@ -224,7 +232,7 @@ class _Reader:
 
     def _wide_columns(self) -> dict[int, _Column]:
         """The columns that may hold values, each with the station that stands above it."""
-        header, below, table = self.header, self.table.below, self.table
+        header, below, table = self.header, second_header(self.sheet), self.table
         above = table.form.title_station(self.sheet.title) if table.form.title_station else []
         if below and any(understand(cell)[0] in SPELLINGS for cell in below if not find_unit(cell)):
             above, header = ["" if at in table.time else name for at, name in enumerate(header)], below
@@ -237,7 +245,7 @@ class _Reader:
             station = (above[at] if at < len(above) else "") or station
             column = replace(self._name(name), station=station)
             is_other = time_key(name) in TIME_KEYS or key(name) in table.form.ignore.split() or not column.variable
-            is_other = is_other or key(name) in ROLES["station"].split() or _COMPANION.fullmatch(key(name)) is not None
+            is_other = is_other or key(name) in ROLES["station"].split() or self._is_companion(name)
             if column.rank >= 0 and (at in taken or is_other or key(name).startswith("unnamed")):
                 continue
             if self.layout.stations_across and column.rank == len(_RANK):
@@ -245,28 +253,36 @@ class _Reader:
             columns[at] = replace(column, unit=column.unit or (find_unit(below[at]) if below else None))
         return columns
 
-    def _companions(self, columns: dict[int, _Column]) -> dict[int, list[pd.Categorical]]:
+    def _is_companion(self, header: str) -> bool:
+        match = _COMPANION.fullmatch(key(header))
+        return match is not None and (match[1] in ("", *map(key, self.header)) or match[1] in SPELLINGS)
+
+    def _companions(self, columns: dict[int, _Column]) -> dict[int, list[int]]:
         """Each value column's flags and units: from columns named after it, beside it, or for the whole row."""
         matches = {at: _COMPANION.fullmatch(key(name)) for at, name in enumerate(self.header) if at not in columns}
         found = {at: (match[1], match[2]) for at, match in matches.items() if match}
-        found = {at: ("", role) for role in ("flag_column", "unit_column") if (at := self.roles.get(role))} | found
+        found |= {self.roles[role]: ("", role[:4]) for role in ("flag_column", "unit_column") if role in self.roles}
         bare = [at for at, (owner, _) in found.items() if not owner]
-        companions: dict[int, list[pd.Categorical]] = {at: [] for at in columns}
+        companions: dict[int, list[int]] = {at: [] for at in columns}
         for at, (owner, role) in found.items():
             if owner:
-                owners = [o for o, column in columns.items() if owner in (key(column.header), key(column.variable))]
+                owners = [o for o, column in columns.items() if _is_named(column, owner)]
             elif len(bare) > len({found[each][1] for each in bare}):
                 side = 1 if bare[0] > min(columns, default=0) else -1
                 owners = sorted((o for o in columns if side * (at - o) > 0), key=lambda o: abs(at - o))[:1]
             else:
                 owners = [o for o, column in columns.items() if column.variable == "o3" or "unit" not in role]
             for each in owners:
-                companions[each].append(self._labels(at))
+                companions[each].append(at)
         return companions
 
 
 def _variable(name: str) -> str:
     return SPELLINGS.get(key(name), snake(name))
+
+
+def _is_named(column: _Column, name: str) -> bool:
+    return name == key(column.header) or SPELLINGS.get(name) == column.variable
 
 
 def _is_zone(name: str) -> bool:

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ozonelab.data import cells
 from ozonelab.data.files import Sheet
 from ozonelab.data.formats import Format, recognise
-from ozonelab.data.headers import ROLES, TIME_KEYS, blocks, find_column, find_time, first_rows, in_utc, second_header
+from ozonelab.data.headers import ROLES, TIME_KEYS, blocks, find_column, find_time, first_rows, in_utc
 from ozonelab.data.pieces import Log
 from ozonelab.data.times import Stamps, read_stamps
 from ozonelab.data.variables import key
 from ozonelab.errors import DataError
 from ozonelab.spec.data import Layout
+
+_EARLIEST, _LATEST = np.datetime64("1950"), np.datetime64("2100")
 
 
 class NoTable(DataError):
@@ -55,7 +57,6 @@ class Table:
         said = {"stamp": "end"} if marks_end else {}
         said |= {"clock": "utc"} if any(in_utc(sheet.header[at]) for at in self.time) else {}
         self.layout = form.layout.model_copy(update=said | given.model_dump(exclude_defaults=True))
-        self.below = second_header(sheet)
 
     def _find_time(self) -> tuple[list[int], bool]:
         header = self.sheet.header
@@ -78,23 +79,28 @@ class Table:
         """CPCB writes `None` for a gap, so a last column without any cell means that names and values are shifted."""
         if self.form.name != "CPCB" or not any("prescribedstandards" in map(key, row) for row in self.sheet.title):
             return False
-        last = max(at for at, name in enumerate(self.sheet.header) if name)
-        return bool(self.dated.any() and (self.labels(last) == "")[self.dated].all())
+        named = [at for at, name in enumerate(self.sheet.header) if name]
+        # The usual cause is "O Xylene", split in two.
+        suspects = named if "o" in map(key, self.sheet.header) else named[-1:]
+        return bool(self.dated.any()) and any((self.labels(at) == "").all() for at in suspects)
+
+    def _dated_cells(self, at: int) -> cells.Column:
+        column = self.sheet.columns[at]
+        return column if self.dated.all() else column.filter(pa.array(self.dated))
 
     def labels(self, at: int) -> pd.Categorical:
-        return cells.labels(self.sheet.columns[at], escaped=bool(self.sheet.separator))
+        """A column's text in the dated rows."""
+        return cells.labels(self._dated_cells(at), escaped=bool(self.sheet.separator))
 
     @cached_property
     def mark(self) -> str | None:
-        """The decimal mark. Files with semicolons or tabs come with either, and the others with a point."""
+        """The decimal mark. Unless the cells show it, it is a point, except between semicolons, where it is open."""
         others = (column for at, column in enumerate(self.sheet.columns) if at not in self.time)
         return self.layout.decimal or cells.decimal_mark(others) or (None if self.sheet.separator == ";" else ".")
 
-    def numbers(self, at: int, compass: bool = False) -> tuple[np.ndarray, pd.Series]:
+    def numbers(self, at: int, compass: bool = False) -> tuple[np.ndarray, dict[str, int]]:
         """A column's values in the dated rows, and its unreadable cells."""
-        column = self.sheet.columns[at]
-        column = column if self.dated.all() else column.filter(pa.array(self.dated))
-        return cells.numbers(column, self.mark, self.sheet.header[at], compass)
+        return cells.numbers(self._dated_cells(at), self.mark, self.sheet.header[at], compass)
 
     def read_stamps(self, places: list[int]) -> Stamps:
         return read_stamps([self.sheet.columns[at] for at in places], self.given.day_first, self.form.layout.day_first)
@@ -108,31 +114,31 @@ class Table:
         """Which rows have a time. The others are titles, footers and empty rows, or else are reported."""
         dated = ~np.isnat(self.stamps.wall)
         if not dated.all():
-            rest = replace(self.sheet, columns=[column.filter(pa.array(~dated)) for column in self.sheet.columns])
-            lost = np.zeros((~dated).sum(), dtype=bool)
-            for column in rest.columns:
-                rows, text = cells.distinct(column)
-                lost |= text.str.fullmatch(r"-?\d[\d.,]*(e0)?").to_numpy()[rows]
+            rest = [column.filter(pa.array(~dated)).cast(pa.string()).fill_null("") for column in self.sheet.columns]
+            lost = np.any([pc.match_substring_regex(column, r"^\s*-?\d[\d.,]*(e0)?\s*$") for column in rest], axis=0)
             if lost.any():
-                example = " ".join(str(rest.columns[at][lost.argmax()].as_py() or "") for at in self.time)[:60]
+                example = " ".join(rest[at][lost.argmax()].as_py() for at in self.time)[:60]
                 where = ", ".join(self.sheet.header[at] for at in self.time)
                 if not dated.any():
                     raise NoTable(f"'{example}' in column '{where}' is not a time. Name the right one with data.time.")
                 self.log.warn(
                     f"{self.sheet.name}: left out {lost.sum():,} rows whose time cannot be read, such as '{example}'."
                 )
-        return dated
+        if (stray := (self.stamps.wall < _EARLIEST) | (self.stamps.wall >= _LATEST)).any():
+            self.log.warn(
+                f"{self.sheet.name}: left out {stray.sum():,} stray time stamps before {_EARLIEST} or after {_LATEST}, "
+                f"such as {self.stamps.wall[stray][0].astype('M8[m]')}."
+            )
+        return dated & ~stray
 
     def stations(self) -> pd.Categorical | None:
-        """Each row's station, if columns give it."""
+        """Each dated row's station, if columns give it."""
         places = {find_column(self.sheet.header, [name]): width for name, width in self.form.station.items()}
         parts = [(self.labels(at), width) for at, width in places.items() if at is not None]
         if not parts or self.given.station:
             return self.labels(self.roles["station"]) if "station" in self.roles else None
-        rows, found = pd.factorize(pd.MultiIndex.from_arrays([part for part, _ in parts]))
-        widths = [width for _, width in parts]
-        names = ["-".join(c.removesuffix(".0").zfill(w) for c, w in zip(code, widths, strict=True)) for code in found]
-        return pd.Categorical(names).take(rows)
+        padded = [pa.array([code.removesuffix(".0").zfill(w) for code in c.categories]).take(c.codes) for c, w in parts]
+        return cells.labels(pa.chunked_array([pc.binary_join_element_wise(*padded, "-")]))
 
     def file_station(self) -> tuple[str, bool]:
         """The station of a table that names none, and whether that is more than a fallback."""

@@ -45,12 +45,12 @@ def read_stamps(parts: list[Column], day_first: bool | None = None, usually_day_
     if not rest or (known != known.astype("M8[D]")).any():
         return dates
     rows, text = distinct(rest[0])
-    text = _tidy(text)
-    if text.str.match(_DATE).mean() > 0.5:
+    if text.str.fullmatch(r"1?\d|2[0-4]").all():
+        seconds, offset = 3600 * _number(text), None
+    elif (text := _tidy(text)).str.match(_DATE).mean() > 0.5:
         return _whole(rest[0], day_first, usually_day_first)
-    if text.str.fullmatch(r"\d{3,4}").mean() > 0.5:
-        text = text.str.zfill(4)
-    seconds, offset = _clock(text)
+    else:
+        seconds, offset = _clock(text.str.zfill(4) if text.str.fullmatch(r"\d{3,4}").mean() > 0.5 else text)
     minutes = numbers(rest[1], ".", "time")[0] if len(rest) > 1 else 0
     wall = dates.wall + (seconds[rows] + 60 * minutes) * _SECOND
     return Stamps(wall, None if offset is None else offset[rows], _runs_to_24(seconds))

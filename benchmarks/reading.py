@@ -1,0 +1,67 @@
+"""Time and peak memory of reading observations, beside plain `pandas.read_csv`.
+
+    python benchmarks/reading.py [--rows 10000000]
+
+With OZONELAB_TEST_DATA set to a folder that holds `beijing`, those files are timed too.
+"""
+
+import argparse
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+READERS = {
+    "ozonelab": """
+from ozonelab.data.load import load
+from ozonelab.data.summary import summarise
+from ozonelab.spec.data import Quality
+rows = len((observations := load([sys.argv[1]])).table)
+summarise(observations, Quality())
+""",
+    "pandas": """
+import pathlib, pandas
+rows = len(pandas.concat(map(pandas.read_csv, sorted(pathlib.Path(sys.argv[1]).glob("*.csv*")))))
+""",
+}
+WRITER = """
+from ozonelab.data.demo import simulate
+from ozonelab.data.export import write_table
+rows = len(table := simulate(stations=int(sys.argv[2]), years=10).table[: int(sys.argv[3])])
+write_table(table, sys.argv[1])
+"""
+REPORT = """
+import resource
+print(rows, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+def measure(code: str, *arguments: object) -> tuple[int, float, float]:
+    """Rows, seconds and peak gigabytes of the code in a fresh process, imports included."""
+    start = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-c", f"import sys{code}{REPORT}", *map(str, arguments)])
+    rows, peak = map(int, output.split())
+    return rows, time.perf_counter() - start, peak / 1e9
+
+
+def main(rows: int = 10_000_000) -> None:
+    print("| Data | Rows | Read, check and summarise | Peak memory | `pandas.read_csv` alone | Peak memory |")
+    print("|---|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        measure(WRITER, Path(folder, "network.csv"), math.ceil(rows / 87_600), rows)
+        cases = {"Simulated network, one CSV file, 15 variables": Path(folder)}
+        if real := os.environ.get("OZONELAB_TEST_DATA"):
+            cases = {"Beijing, 12 files": Path(real, "beijing")} | cases
+        for name, path in cases.items():
+            results = [measure(code, path) for code in READERS.values()]
+            cells = " | ".join(f"{seconds:.1f} s | {peak:.2f} GB" for _, seconds, peak in results)
+            print(f"| {name} | {results[0][0]:,} | {cells} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    main(parser.parse_args().rows)
