@@ -16,6 +16,14 @@ class DataError(OzonelabError):
     """Data that cannot be read, or not without guessing."""
 
 
+class ClusterError(OzonelabError):
+    """Ray cannot be started or reached."""
+
+
+class TrackingError(OzonelabError):
+    """MLflow cannot be reached or written to, or lacks what was asked for."""
+
+
 class NotApplicable(OzonelabError):
     """A model or feature set that cannot serve this task at this station. The cell is skipped."""
 

@@ -22,6 +22,14 @@ class Forecaster(BaseEstimator, ABC):
     def predict(self, samples: Samples) -> np.ndarray:
         """A finite forecast for every station, origin and lead."""
 
+    def predict_parts(self, samples: Samples) -> np.ndarray:
+        """Only a blend has more than one part."""
+        return self.predict(samples)[None]
+
+    def fit_predict(self, training: Samples, samples: Samples) -> np.ndarray:
+        """As `fit` and `predict_parts`. A model may do less work here, as the fit is not kept."""
+        return self.fit(training).predict_parts(samples)
+
     def describe(self) -> dict[str, Any]:
         """Facts about the fit, for MLflow and the report."""
         return {}

@@ -29,6 +29,7 @@ class Tabular(Forecaster):
             )
         else:
             self.fitted_ = [clone(self.estimator).fit(*self._training_table(samples, past, targets))]
+        self.converged_ = all(getattr(model, "converged_", True) for model in self.fitted_)
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
@@ -44,15 +45,15 @@ class Tabular(Forecaster):
 
     def fit_predict(self, training: Samples, samples: Samples, stages: Sequence[int] | None = None) -> np.ndarray:
         """Forecasts at each number of iterations (or the estimator's own) from one fit, which is not kept."""
-        if stages is None and not hasattr(self.estimator, "fit_predict"):
-            return self.fit(training).predict(samples)[None]
+        shortcut = hasattr(self.estimator, "fit_predict") and type(self.estimator).__module__.startswith("ozonelab.")
+        if not stages and not shortcut:
+            return super().fit_predict(training, samples)
         table, target = self._training_table(training, *self._learn_columns(training))
         queries = np.concatenate(list(self._tables(samples)))
-        if hasattr(self.estimator, "fit_predict"):
+        if shortcut:
             forecasts = self.estimator.fit_predict(table, target, queries, stages)
         else:
             forecasts = clone(self.estimator).fit(table, target).predict_staged(queries, stages)
-        self.fitted_ = [None]
         return forecasts.reshape(-1, *samples.shape)
 
     def describe(self) -> dict[str, Any]:

@@ -50,6 +50,11 @@ class Network:
         self.with_ozone = [name for name, rows in self._tables.items() if rows[_REPORTED].notna().any()]
         self._table = table
 
+    def checked(self, stations: Collection[str]) -> pd.DataFrame:
+        """The stations' observations after quality checks."""
+        table = self._table[self._table["station"].isin(stations)]
+        return table.assign(o3=table[_OBSERVED]).drop(columns=[_OBSERVED, _REPORTED])
+
     def span(self, stations: Sequence[str]) -> tuple[pd.Timestamp, pd.Timestamp]:
         """The first and the last time at which one of the stations reports ozone."""
         times = [self._tables[name]["time"][self._tables[name][_REPORTED].notna()] for name in stations]

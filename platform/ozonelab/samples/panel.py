@@ -51,6 +51,13 @@ class Panel:
     def __len__(self) -> int:
         return self.observed.shape[1]
 
+    def ahead(self, variable: str, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """A variable at the targets' times. Without issue times, its measurements stand in for a perfect forecast."""
+        origins, rows = np.broadcast_arrays(origins, origins + leads)
+        if variable in self.issued:
+            return np.array([one.newest(rows, origins) for one in self.issued[variable]])
+        return take(self.values.get(variable, np.full((len(self.stations), 1), np.nan)), rows)
+
     def fingerprints(self) -> dict[str, str]:
         """A hash per variable, so that a cell depends only on the columns that it reads."""
         prints = {}

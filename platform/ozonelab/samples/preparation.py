@@ -104,13 +104,9 @@ class Preparation:
         )
 
     def _ahead(self, panel: Panel, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        origins, rows = np.broadcast_arrays(origins, origins + leads)
-        values = np.full((len(panel.stations), *rows.shape, len(self.columns.ahead)), np.nan)
+        values = np.empty((len(panel.stations), *(origins + leads).shape, len(self.columns.ahead)))
         for position, name in enumerate(self.columns.ahead):
-            if name in panel.issued:
-                values[..., position] = [one.newest(rows, origins) for one in panel.issued[name]]
-            elif name in panel.values:
-                values[..., position] = take(panel.values[name], rows)
+            values[..., position] = panel.ahead(name, origins, leads)
         return values
 
     def _filled_ahead(self, panel: Panel, end: int, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:

@@ -47,8 +47,9 @@ class Splits:
                 f"only {self._scored.sum()} ozone values lie in months {list(task.months)} and hours "
                 f"{list(task.hours)} (see task.months and task.hours)"
             )
-        if split.method == "shuffled":
-            self._shuffle(seed)
+        self._random = np.random.default_rng(seed)
+        if split.shuffles_test:
+            self._draw_test()
         else:
             self._follow_time()
         for fold in self.validation:
@@ -60,9 +61,13 @@ class Splits:
         return len(self._refit_origins)
 
     def test_fold(self, refit: int) -> Fold:
-        if self.split.method == "shuffled":
+        if self.split.shuffles_test:
             return self._drawn_fold(self._training, self.test_origins)
         return self._past_fold(self._refit_origins[refit])
+
+    def whole_fold(self) -> Fold:
+        """All the data, for a model that forecasts beyond its end."""
+        return self._past_fold(np.array([len(self.scope) - 1 + self._delay]))
 
     def _follow_time(self) -> None:
         scored = np.flatnonzero(self._scored)
@@ -84,6 +89,9 @@ class Splits:
         scored = scored[scored <= last]
         if len(scored) < MIN_TRAINING_ROWS:
             raise NotApplicable("too little ozone before the test period to train on (see split.test)")
+        if self.split.method == "shuffled":
+            self._draw_validation(self._origins(self._scored, 0, last))
+            return
         if self.split.method == "blocked" and self.split.folds > 1:
             blocks = np.array_split(self._origins(self._scored, scored[0], last), self.split.folds)
             self.validation = [self._blocked_fold(block, last) for block in blocks]
@@ -94,16 +102,21 @@ class Splits:
         blocks = np.array_split(self._origins(self._scored, start, last), self.split.folds)
         self.validation = [self._past_fold(block) for block in blocks]
 
-    def _shuffle(self, seed: int) -> None:
+    def _draw_test(self) -> None:
+        assert isinstance(self.split.test, float)
         self.training_rows = len(self.scope)
-        drawn = np.random.default_rng(seed).permutation(self._origins(self._scored, 0, len(self.scope) - 1))
-        assert isinstance(self.split.test, float) and isinstance(self.split.validation, float)
+        drawn = self._random.permutation(self._origins(self._scored, 0, len(self.scope) - 1))
         test, rest = np.split(drawn, [max(round(len(drawn) * self.split.test), 1)])
         self.test_origins, self._training = np.sort(test), np.sort(rest)
         self._refit_origins = [self.test_origins]
-        hold_out = [rest[: round(len(rest) * self.split.validation)]]
-        blocks = np.array_split(rest, self.split.folds) if self.split.folds > 1 else hold_out
-        self.validation = [self._drawn_fold(np.setdiff1d(rest, block), np.sort(block)) for block in blocks]
+        self._draw_validation(self._training)
+
+    def _draw_validation(self, origins: np.ndarray) -> None:
+        assert isinstance(self.split.validation, float)
+        drawn = self._random.permutation(origins)
+        hold_out = [drawn[: round(len(drawn) * self.split.validation)]]
+        blocks = np.array_split(drawn, self.split.folds) if self.split.folds > 1 else hold_out
+        self.validation = [self._drawn_fold(np.setdiff1d(origins, block), np.sort(block)) for block in blocks]
 
     def _start_of(self, period: float | timedelta | datetime, scored: np.ndarray) -> int:
         """The first row of a period at the end of the scored rows."""
@@ -141,7 +154,7 @@ class Splits:
         return self._fold(seen, test)
 
     def _drawn_fold(self, train: np.ndarray, test: np.ndarray) -> Fold:
-        seen = np.zeros(len(self.scope), bool)
+        seen = np.zeros(self.training_rows, bool)
         for lead in self.leads:
             seen[train + lead] = True
         return Fold(train, seen, test)

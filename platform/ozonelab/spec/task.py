@@ -57,7 +57,8 @@ class Split(Section):
     """Which rows train, which validate and which test."""
 
     method: Annotated[Literal["time", "blocked", "shuffled"], Lowered] = "time"
-    """`time` trains only on the past. `blocked` validates on blocks inside it. `shuffled` draws all rows at random."""
+    """`time` trains only on the past. `blocked` validates on blocks inside it. `shuffled` draws validation rows
+    at random, and test rows too if `test` is a share."""
     test: Period = timedelta(days=365)
     """The end of the data that is held out: a share, a duration or the first date."""
     validation: Period = 0.25
@@ -70,10 +71,14 @@ class Split(Section):
     window: Duration | None = None
     """Train on only this much of the most recent past. Without it, the window grows."""
 
+    @property
+    def shuffles_test(self) -> bool:
+        return self.method == "shuffled" and isinstance(self.test, float)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method == "shuffled" and not (isinstance(self.test, float) and isinstance(self.validation, float)):
-            raise ValueError("a shuffled split takes shares for test and validation, such as 0.2")
+        if self.method == "shuffled" and not isinstance(self.validation, float):
+            raise ValueError("a shuffled split takes a share for validation, such as 0.2")
         if self.method == "shuffled" and (self.refit_every or self.window):
             raise ValueError("a shuffled split has no time order, so it takes neither refit_every nor window")
         return self

@@ -1,6 +1,7 @@
 """Kinds of value that several sections share."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any
 
@@ -47,6 +48,11 @@ def listed(given: Any) -> Any:
     if isinstance(given, str):
         return [part.strip() for part in given.split(",")]
     return [given] if isinstance(given, int) else given
+
+
+def each_name(given: Sequence[str] | str) -> list[str]:
+    """Names from options that may be repeated, each with several."""
+    return [name.lower() for entry in listed(given) for name in listed(entry)]
 
 
 def lowered(given: Any) -> Any:

@@ -1,0 +1,19 @@
+description: Our own 48-hour forecaster, a blend of models that each learn from the whole network.
+
+task:
+  step: 1h
+  horizon: 48
+
+split:
+  test: 365d
+  validation: 365d
+
+feature_sets:
+  all:
+    inputs: ["weather?", "pollutants?"]
+    # known_ahead: [weather]  # with a weather forecast among the data
+
+models: [blend]
+
+tuning:
+  metric: mae

@@ -1,0 +1,5 @@
+import sys
+
+from ozonelab.cli.main import main
+
+sys.exit(main())

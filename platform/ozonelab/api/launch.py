@@ -1,0 +1,130 @@
+"""Running an experiment."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ozonelab.api.observations import Data, Settings, observations_for, sources
+from ozonelab.api.progress import Reporter
+from ozonelab.evaluation.standards import standard
+from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.loading import load_experiment
+from ozonelab.spec.yaml_text import to_inline_yaml
+from ozonelab.sweep.plan import Plan, resolve_models
+from ozonelab.sweep.runner.connection import cluster_address
+
+Names = Sequence[str] | str
+
+
+@dataclass(frozen=True)
+class Finished:
+    name: str
+    results: pd.DataFrame
+    """`attrs` holds the `unit`, the `metric`, the `caveats` and whether the data is `simulated`."""
+    leaderboard: pd.DataFrame
+    report: Path
+    link: str
+    """The launch's runs in the MLflow UI."""
+    computed: int
+    """How many trials and tests were run, as against reused."""
+
+    @property
+    def ok(self) -> bool:
+        """Nothing failed, and something ran."""
+        status, baseline = self.results["status"], self.results["feature_set"] == "baseline"
+        ran = status.isin(["ok", "not converged"]) & (~baseline | baseline.all())
+        return bool(ran.any() and not (status == "failed").any() and not self.results["failed_trials"].any())
+
+
+def dry_run(
+    experiment: str | Path, data: Data = None, *, stations: Names = (), models: Names = (), settings: Settings = None
+) -> pd.DataFrame:
+    """The cells that `run` would run, with their numbers of trials."""
+    return prepare(experiment, data, stations, models, settings).table()
+
+
+def run(
+    experiment: str | Path,
+    data: Data = None,
+    *,
+    stations: Names = (),
+    models: Names = (),
+    settings: Settings = None,
+    address: str | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Finished:
+    """Run what the experiment still lacks, record it in MLflow and write its report.
+
+    `settings` maps dotted keys of the experiment file to values. `address` joins a Ray cluster. Without one, a private
+    Ray runs `workers` trials at a time, by default one per core.
+    """
+    plan = prepare(experiment, data, stations, models, settings)
+    return launch(plan, launch_command(experiment, data, stations, models, settings), address, workers, quiet)
+
+
+def launch(
+    plan: Plan, command: str, address: str | None = None, workers: int | None = None, quiet: bool = False
+) -> Finished:
+    address = cluster_address(address)
+
+    # MLflow takes a while to import, which a mistake should not have to wait for.
+    from ozonelab.api.summary import summarise
+    from ozonelab.sweep.sweep import sweep
+    from ozonelab.tracking.ledger import open_ledger
+    from ozonelab.tracking.store import Store, plain_errors
+
+    name = plan.experiment.name
+    with plain_errors(), Reporter(name, quiet) as reporter:
+        for warning in plan.observations.warnings:
+            reporter.say(f"Warning: {warning}")
+        set_aside = plan.network.set_aside
+        if count := set_aside["count"][set_aside["station"].isin(plan.stations)].sum():
+            reporter.say(f"Quality checks set aside {count:,} values. `ozonelab data show` lists them.")
+        with open_ledger(
+            Store(create=True), name, lambda: reporter.say(f"Waiting for another launch of {name} to end")
+        ) as ledger:
+            sweep(plan, ledger, address, workers, reporter)
+            reporter.stage("writing the report")
+            return Finished(name, *summarise(plan, ledger, command), reporter.computed)
+
+
+def prepare(name: str | Path, data: Data, stations: Names, models: Names, settings: Settings) -> Plan:
+    chosen = dict(settings or {})
+    if stations:
+        chosen["stations"] = stations
+    if given := sources(data):
+        # A DataFrame cannot be named, and part of the data must not pass for all of it.
+        chosen["data.source"] = (
+            [] if any(isinstance(one, pd.DataFrame) for one in given) else [str(one) for one in given]
+        )
+    experiment = load_experiment(name, chosen, models)
+    standard(experiment.standard, "ppb")
+    return make_plan(experiment, data)
+
+
+def make_plan(experiment: Experiment, data: Data) -> Plan:
+    return Plan(experiment, resolve_models(experiment), observations_for(experiment, data))
+
+
+def launch_command(name: str | Path, data: Data, stations: Names, models: Names, settings: Settings) -> str:
+    def each(names: Names) -> list[str]:
+        return [names] if isinstance(names, str) else list(names)
+
+    options = {
+        "--data": ["DATAFRAME" if isinstance(source, pd.DataFrame) else str(source) for source in sources(data)],
+        "--stations": each(stations),
+        "--models": each(models),
+        "--set": [f"{key}={to_inline_yaml(value)}" for key, value in (settings or {}).items()],
+    }
+    return shlex.join(
+        [
+            "ozonelab",
+            "run",
+            str(name),
+            *(word for option, values in options.items() for value in values for word in (option, value)),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Promoted models: how they are stored, and how they forecast from raw observations."""

@@ -1,0 +1,291 @@
+"""Every model, by name. Listing them imports none."""
+
+from dataclasses import replace
+from typing import Any
+
+from ozonelab.errors import SpecError, unknown
+from ozonelab.models.definition import Model
+
+
+def _model(
+    path: str, summary: str, space: dict[str, Any] | None = None, params: dict[str, Any] | None = None, **traits: Any
+) -> Model:
+    return Model(f"ozonelab.models.{path}", summary, params or {}, space or {}, **traits)
+
+
+def _log(low: float, high: float) -> dict[str, Any]:
+    return {"low": low, "high": high, "log": True}
+
+
+def _span(low: float, high: float) -> dict[str, Any]:
+    return {"low": low, "high": high}
+
+
+def _series(
+    path: str, summary: str, space: dict[str, Any] | None = None, params: dict[str, Any] | None = None, **traits: Any
+) -> Model:
+    return _model(path, summary, space, params, **{"tabular": False, "reads_ozone": True, "history_days": 7} | traits)
+
+
+def _deep(family: str, summary: str, space: dict[str, Any], **params: Any) -> Model:
+    params = {"family": family} | params
+    return _model(
+        "deep.window:WindowNetwork", summary, space, params, tabular=False, prunable=True, gpu=True, memory_gb=1
+    )
+
+
+def _gp(kernel: str, summary: str, /, **space: Any) -> Model:
+    return _model(
+        "gaussian_process:GaussianProcess",
+        summary,
+        {"noise": _log(0.005, 1.0)} | space,
+        {"kernel": kernel, "noise": 0.1},
+        memory_gb=1,
+    )
+
+
+def _svr(summary: str, params: dict[str, Any], **space: Any) -> Model:
+    space = {"C": _log(0.1, 10.0), "epsilon": _log(0.02, 0.3)} | space
+    return _model("svr:SVR", summary, space, {"C": 1.0, "epsilon": 0.1} | params, rows=10_000)
+
+
+_BAG = {"iterations": [10, 20, 30, 40, 50], "bag_size": [0.6, 0.7, 0.8, 0.9, 1.0]}
+_LEAF = {"min_leaf": [1, 2, 3, 5, 8, 12, 20, 30, 50, 80]}
+_LEAVES = {"learning_rate": _log(0.03, 0.2), "leaves": _log(4, 63), "min_leaf": _log(5, 60)}
+_BOOSTED = {"trees": 100, "learning_rate": 0.1, "leaves": 31, "min_leaf": 20}
+_PENALTY = {"alpha": _log(0.3, 30.0)}
+_CONVOLUTION = {"kernel": [2, 4, 8, 16, 24], "stride": [1, "kernel"], "filters": [32, 64, 100]}
+_UNITS = {"units": [16, 32, 48, 64]}
+
+
+def bagged(model: Model) -> Model:
+    summary = f"Bagged: {model.summary}"
+    if model.parts:
+        raise SpecError("a blend cannot be bagged, as its weights are learned afterwards. Bag its parts.")
+    if model.tabular:
+        return _model("bagging:Bagged", summary, _BAG, {"iterations": 10}, inner=model, staged=True, rows=model.rows)
+    path = "ozonelab.models.resampled:BaggedForecaster"
+    return replace(
+        model,
+        path=path,
+        summary=summary,
+        space=_BAG,
+        params={"iterations": 10},
+        inner=model,
+        prunable=False,
+        sources={},
+    )
+
+
+def hourly(model: Model, summary: str = "", space: dict[str, Any] | None = None, **params: Any) -> Model:
+    if not model.tabular:
+        raise SpecError("only a tabular model can be fitted to each hour's own series.")
+    space = {"lags": _span(1, 7)} | (model.space if space is None else space)
+    return _series("own_hour:OwnHour", summary, space, {"lags": 2} | params, inner=model)
+
+
+BASELINES = {
+    "persistence": _series("baselines:Persistence", "Baseline: the newest known value", learns=False, history_days=0),
+    "yesterday": _series(
+        "baselines:SameHour", "Baseline: the newest value at the same clock time", learns=False, history_days=1
+    ),
+    "recent_mean": _series(
+        "baselines:SameHour", "Baseline: the mean of the last 7 such values", params={"days": 7}, learns=False
+    ),
+    "climatology": _model("baselines:Climatology", "Baseline: the training mean by month and hour", tabular=False),
+}
+
+_TABULAR = {
+    "rtree": _model("trees.estimators:RTree", "Unpruned tree on random inputs", _LEAF, {"min_leaf": 1}),
+    "reptree": _model("trees.estimators:REPTree", "Tree pruned on held-out rows", _LEAF, {"min_leaf": 2}),
+    "rf": _model(
+        "trees.estimators:Forest",
+        "Random forest",
+        _LEAF | {"max_depth": [7, 12, 20, 64], "inputs_per_split": [2, 3, 4, 6, 9]},
+        {"trees": 100},
+    ),
+    "mlp": _model("mlp:MLP", "One sigmoid layer", {"hidden": _span(2, 16)}),
+    "bagged_rtree": _model("trees.estimators:BaggedRTree", "Bag of unpruned trees", _BAG, staged=True),
+    "bagged_reptree": _model("trees.estimators:BaggedREPTree", "Bag of pruned trees", _BAG, staged=True),
+    "bagged_rf": _model(
+        "trees.estimators:BaggedForest", "Bag of random forests", _BAG, {"trees": 100}, staged=True, memory_gb=1
+    ),
+    "bagged_mlp": _model("mlp:BaggedMLP", "Bag of one-layer networks", _BAG, staged=True),
+    "linear": _model("linear:Linear", "Least squares, with its equation and diagnostics"),
+    "ridge": _model("linear:Ridge", "Ridge regression", {"alpha": _log(0.01, 30000.0)}, {"alpha": 1.0}),
+    "lasso": _model("linear:Lasso", "Lasso regression", {"alpha": _log(0.001, 3.0)}, {"alpha": 0.1}),
+    "pls": _model("linear:PLS", "Partial least squares", {"components": _span(1, 10)}),
+    "gp": _gp(
+        "rbf",
+        "Gaussian process with a tuned kernel",
+        kernel=["rbf", "dot", "matern"],
+        length=_log(1.0, 30.0),
+        nu=[0.5, 1.5, 2.5],
+    ),
+    "gp_exponential": _gp("rbf", "Gaussian process, squared exponential kernel", length=_log(1.0, 30.0)),
+    "gp_dot": _gp("dot", "Gaussian process, dot-product kernel"),
+    "gp_matern": _gp("matern", "Gaussian process, Matérn kernel", length=_log(1.0, 30.0), nu=[0.5, 1.5, 2.5]),
+    "svr": _svr(
+        "Support vectors with a tuned kernel",
+        {"kernel": "rbf", "gamma": 0.05, "coef0": 0.5},
+        kernel=["linear", "poly", "rbf", "sigmoid"],
+        gamma=_log(0.002, 0.3),
+    ),
+    "svr_linear": _svr("Support vectors, linear", {"kernel": "linear"}),
+    "svr_poly": _svr(
+        "Support vectors, polynomial kernel", {"kernel": "poly", "coef0": 1.0}, degree=[2, 3], gamma=_log(0.01, 0.2)
+    ),
+    "svr_rbf": _svr("Support vectors, radial kernel", {"kernel": "rbf"}, gamma=_log(0.005, 0.5)),
+    "svr_sigmoid": _svr(
+        "Support vectors, sigmoid kernel", {"kernel": "sigmoid", "gamma": 0.002}, gamma=_log(0.0005, 0.005)
+    ),
+    "network": _model(
+        "networks:Network",
+        "ReLU layers of tuned depth",
+        {"hidden": [[10, 5], [20, 10], [10, 5, 2], [16, 8, 4]]} | _PENALTY,
+        {"hidden": [10, 5], "alpha": 3.0},
+    ),
+    "mlp_2": _model(
+        "networks:Network", "Two ReLU layers", {"hidden": [[10, 5], [20, 10], [32, 16]]} | _PENALTY, {"hidden": [10, 5]}
+    ),
+    "mlp_3": _model(
+        "networks:Network",
+        "Three ReLU layers",
+        {"hidden": [[10, 5, 2], [16, 8, 4], [32, 16, 8]]} | _PENALTY,
+        {"hidden": [10, 5, 2]},
+    ),
+    "tanh_network": _model(
+        "networks:Network", "One tanh layer", {"hidden": _span(2, 10)} | _PENALTY, {"activation": "tanh", "hidden": 5}
+    ),
+    "rbf_network": _model(
+        "rbf:RBFNetwork", "Radial basis network", {"spread": _span(0.3, 3.0), "centres": [10, 25, 50]}
+    ),
+    "bagging": _model(
+        "trees.estimators:BaggedRTree",
+        "Bag of trees that see all inputs",
+        _LEAF,
+        {"inputs_per_split": 10_000, "iterations": 10, "min_leaf": 1},
+    ),
+    "gradient_boosting": _model(
+        "boosting:GradientBoosting",
+        "Gradient boosting",
+        {"learning_rate": _log(0.05, 0.3), "max_depth": _span(2, 4)},
+        {"learning_rate": 0.1, "max_depth": 3, "feature_share": 0.4},
+    ),
+    "adaboost": _model(
+        "boosting:AdaBoost",
+        "AdaBoost.R2",
+        {"max_depth": _span(3, 7), "learning_rate": _log(0.05, 1.0)},
+        {"trees": 20, "max_depth": 3, "learning_rate": 1.0},
+    ),
+    "hist_boosting": _model("boosting:HistBoosting", "Histogram gradient boosting", _LEAVES, _BOOSTED),
+    "lightgbm": _model("boosting:LightGBM", "LightGBM", _LEAVES, _BOOSTED, rows=150_000, memory_gb=1),
+}
+
+_SERIES = {
+    "far": _series(
+        "day_curves:FAR",
+        "Functional autoregression of daily curves",
+        {"order": _span(1, 3), "components": _span(4, 16), "basis": _span(8, 20)},
+        {"order": 1, "components": 12, "basis": 14},
+    ),
+    "var": _series(
+        "day_curves:VAR",
+        "Vector autoregression of the day's hours",
+        {"order": _span(1, 10)},
+        {"order": 1},
+        history_days=10,
+    ),
+    "arima": _series(
+        "arima:ARIMA",
+        "ARIMA on each hour's own series",
+        {"p": _span(1, 7), "d": [0, 1], "q": [0, 1]},
+        {"p": 5, "d": 0, "q": 0},
+        history_days=30,
+    ),
+    "nnar": hourly(
+        _model("mlp:MLP", "", params={"networks": 20}),
+        "20 small networks on each hour's own series",
+        {"hidden": _span(1, 3)},
+        lags=1,
+        hidden=1,
+    ),
+    "hourly_svr": hourly(
+        _model("smo:RadialSVR", ""),
+        "Support vectors on each hour's own series",
+        {"C": _log(0.03, 3.0), "gamma": _log(0.01, 1.0)},
+        C=1.0,
+        gamma=0.5,
+        epsilon=0.1,
+    ),
+    "hourly_rf": hourly(
+        _TABULAR["rf"],
+        "Random forest on each hour's own series",
+        {"min_leaf": [5, 10, 20, 40, 80]},
+        lags=4,
+        inputs_per_split=2,
+        min_leaf=5,
+    ),
+}
+
+_DEEP = {
+    "window_mlp": _deep("mlp", "One linear layer over the window", {"units": [25, 50, 100, 200]}),
+    "window_cnn": _deep("cnn_pool", "Narrow convolution and max-pooling", {"filters": [16, 32, 64, 100]}),
+    "lstm": _deep("lstm", "LSTM and a ReLU layer", _UNITS),
+    "cnn": _deep("cnn", "Convolution with any kernel and stride", _CONVOLUTION, kernel=4, stride="kernel", filters=100),
+    "lstm_cnn": _deep(
+        "lstm_cnn", "LSTM, then a convolution", _CONVOLUTION | _UNITS, kernel=4, stride="kernel", filters=100, units=32
+    ),
+    "cnn_lstm": _deep(
+        "cnn_lstm",
+        "Convolution, then an LSTM",
+        _CONVOLUTION | _UNITS,
+        kernel=24,
+        stride="kernel",
+        filters=100,
+        units=32,
+    ),
+}
+
+_POOLED = {
+    "pooled_mlp": _series(
+        "pooled.mlp:PooledMLP", "Networks trained on all stations", pooled=True, gpu=True, memory_gb=2, history_days=28
+    ),
+    "pooled_lightgbm": _series(
+        "pooled.lightgbm:PooledLightGBM", "LightGBM trained on all stations", pooled=True, memory_gb=2, history_days=28
+    ),
+}
+_BLEND = _series(
+    "blend:Blend",
+    "The pooled models, weighted on validation data",
+    parts=_POOLED,
+    pooled=True,
+    gpu=True,
+    memory_gb=2,
+    history_days=28,
+)
+
+MODELS = BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}
+
+
+def find(name: str) -> Model:
+    """A registered model, `bagged_` or `hourly_` before one, or a user's own."""
+    if "." in name or ":" in name:
+        from ozonelab.models.own import own_model
+
+        return own_model(name)
+    name = name.lower()
+    prefix, _, rest = name.partition("_")
+    if name not in MODELS and rest in MODELS and prefix in ("bagged", "hourly"):
+        return bagged(MODELS[rest]) if prefix == "bagged" else hourly(MODELS[rest])
+    if name not in MODELS:
+        raise SpecError(unknown("model", name, MODELS))
+    return MODELS[name]
+
+
+def make_model(name: str, **params: Any) -> Any:
+    """A model as a scikit-learn estimator. A tabular one fits rows, and any other fits `Samples`."""
+    model = find(name)
+    if "seed" in params:
+        return model.build(params, params.pop("seed"))
+    return model.build(params)

@@ -1,0 +1,136 @@
+"""An experiment: the data, the task, and the models to compare on it."""
+
+import math
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+
+from ozonelab.spec.data import DataSettings, Quality
+from ozonelab.spec.section import Section
+from ozonelab.spec.task import FeatureSet, Preprocessing, Selection, Split, Task
+from ozonelab.spec.values import Duration, Lowered, Names
+
+MAX_TRIALS = 100_000
+Label = Annotated[str, Lowered, Field(min_length=1, max_length=100)]
+
+
+class Range(Section):
+    """Numbers to search, whole ones if both ends are."""
+
+    low: int | float
+    """The smallest value."""
+    high: int | float
+    """The largest value."""
+    log: bool = False
+    """Search on a logarithmic scale."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not -math.inf < self.low < self.high < math.inf or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above 0 on a log scale")
+        return self
+
+
+def _dimension(given: Any) -> Any:
+    if isinstance(given, dict):
+        return Range.model_validate(given)
+    if not given or not isinstance(given, list | Range):
+        raise ValueError("give a list of values, or a range such as {low: 1, high: 10}")
+    return given
+
+
+Space = dict[str, Annotated[Range | list[JsonValue], BeforeValidator(_dimension)]]
+
+
+class ModelEntry(Section):
+    """One model of an experiment."""
+
+    model: str | None = None
+    """A registered model, an import path such as `sklearn.ensemble:ExtraTreesRegressor`, or `file.py:Class` beside the
+    experiment file. Without it, the entry's own name."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fixed parameters. They are left out of the model's own search space."""
+    search: Space | None = None
+    """What to tune, in place of the model's own search space: lists of values, or ranges. `{}` tunes nothing."""
+    trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
+    """This model's budget, in place of `tuning.trials`."""
+    bagged: bool = False
+    """Bag the model. `bagged_` before a registered name does the same."""
+    feature_sets: Names = ()
+    """Run the model on only these feature sets."""
+    select: Selection | None = None
+    """Feature selection, in place of the feature set's."""
+    cpus: int | None = Field(None, ge=1)
+    """The cores, and so the threads, that one trial takes."""
+    memory_gb: float | None = Field(None, gt=0)
+    """The memory that Ray reserves for one trial."""
+    gpus: float | None = Field(None, ge=0)
+    """The GPUs that one trial waits for. Without it, a torch model takes one if the cluster has any."""
+
+
+class Tuning(Section):
+    """How Optuna searches."""
+
+    sampler: Annotated[Literal["tpe", "grid", "none"], Lowered] = "tpe"
+    """`grid` tries every combination whatever `trials` says, and `none` only each model's default setting."""
+    trials: int = Field(10, ge=1, le=MAX_TRIALS)
+    """Settings per cell, in total: raising it runs only the new ones."""
+    batch: int = Field(4, ge=1, le=1000)
+    """How many of a cell's settings TPE proposes at once. It affects the result, so it does not follow the cluster."""
+    metric: Annotated[Literal["rmse", "mae"], Lowered] = "rmse"
+    """The validation score that chooses settings and the winner."""
+
+
+class Experiment(Section):
+    """An ozonelab experiment file."""
+
+    name: str = Field("experiment", min_length=1, max_length=100)
+    """The experiment's name in MLflow and on the command line. Without it, the file's name."""
+    extends: str | None = None
+    """A shipped experiment or a file to start from. Mappings are merged, lists and `search` are replaced, and `false`
+    removes a model or a feature set."""
+    description: str = ""
+    """The question that the experiment asks."""
+    data: DataSettings = DataSettings()
+    """Which measurements to read, and how."""
+    quality: Quality = Quality()
+    """Which readings to set aside."""
+    stations: tuple[str, ...] = ()
+    """The stations to run. Without it, all."""
+    task: Task = Task()
+    """What to forecast."""
+    split: Split = Split()
+    """Which rows train, validate and test."""
+    preprocessing: Preprocessing = Preprocessing()
+    """How gaps and outliers are handled."""
+    feature_sets: dict[Label, FeatureSet] = Field(
+        {"default": FeatureSet(inputs=("weather?", "pollutants?"), ozone_lags=3, calendar=True)}, min_length=1
+    )
+    """The sets of inputs to compare, by name."""
+    models: dict[Label, ModelEntry] = Field(default_factory=dict)
+    """The models to compare: a list of names, or entries by name. The four baselines always run."""
+    tuning: Tuning = Tuning()
+    """How Optuna searches."""
+    seed: int = Field(1, ge=0, lt=2**31)
+    """Seeds models, samplers and shuffled splits."""
+    repeats: int = Field(1, ge=1, le=100)
+    """Fit each chosen setting with this many seeds, for the spread of its test scores."""
+    intervals: float = Field(0.9, gt=0, lt=1)
+    """The share of observations that should lie between `lower` and `upper`."""
+    standard: Annotated[float | str, Lowered] = "who"
+    """What counts as an exceedance: `who`, `eu`, `us`, `india`, `china`, or an 8-hour limit in the data's unit."""
+    timeout: Duration = timedelta(hours=2)
+    """A trial that runs longer than this fails."""
+
+    @field_validator("stations", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @field_validator("feature_sets")
+    @classmethod
+    def _check_names(cls, sets: dict[str, FeatureSet]) -> dict[str, FeatureSet]:
+        if "baseline" in sets:
+            raise ValueError("the name 'baseline' is kept for the baselines")
+        return sets

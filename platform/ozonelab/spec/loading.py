@@ -1,0 +1,171 @@
+"""An experiment file, what it extends, and the user's overrides, as one validated experiment."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ozonelab.errors import SpecError, unknown
+from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.section import Section
+from ozonelab.spec.shipped import shipped
+from ozonelab.spec.values import each_name, listed
+from ozonelab.spec.yaml_text import parse_yaml, read_yaml
+
+_ENTRIES = ("models", "feature_sets")
+_SUFFIXES = (".yaml", ".yml")
+_SECTION_OF = {
+    key: section
+    for section, field in Experiment.model_fields.items()
+    if isinstance(field.default, Section)
+    for key in type(field.default).model_fields
+    if key not in Experiment.model_fields
+}
+
+
+def load_experiment(
+    name: str | Path | None, settings: Mapping[str, Any] | None = None, models: Sequence[str] | str = ()
+) -> Experiment:
+    """`settings` maps dotted keys to values. `models` narrows the experiment to these, adding any that it lacks."""
+    path = None if name is None else locate(name)
+    content = _with_parents(path, ()) if path else {}
+    content = _with_settings(content, settings or {})
+    if models:
+        content["models"] = {name: content.get("models", {}).get(name, {}) for name in each_name(models)}
+    return _validated(content, f"{path.name}: " if path else "")
+
+
+def override(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
+    return _validated(_with_settings(experiment.model_dump(mode="json", exclude_unset=True), settings), "")
+
+
+def _with_settings(content: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in settings.items():
+        parts = key.strip().split(".")
+        for part in reversed([_SECTION_OF[parts[0]], *parts] if parts[0] in _SECTION_OF else parts):
+            value = {part: value}
+        content = _merge(content, _normalise(value, Path(), "--set"), replace_search=".search." not in key)
+    return content
+
+
+def _validated(content: dict[str, Any], where: str) -> Experiment:
+    try:
+        return Experiment.model_validate(content)
+    except ValidationError as error:
+        raise SpecError(where + _explain(error)) from None
+
+
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """`key=value` texts, whose values are YAML."""
+    if malformed := [text for text in assignments if "=" not in text]:
+        raise SpecError(f"--set takes key=value, as in --set tuning.trials=20, and not '{malformed[0]}'.")
+    return {key: parse_yaml(value, f"--set {key}") for key, value in (text.split("=", 1) for text in assignments)}
+
+
+def locate(name: str | Path, folder: Path = Path()) -> Path:
+    path = folder / Path(name).expanduser()
+    if path.suffix.lower() in _SUFFIXES or len(Path(name).parts) > 1:
+        if not path.is_file():
+            raise SpecError(f"the experiment file {path} does not exist.")
+        return path
+    if str(name) in shipped():
+        return shipped()[str(name)]
+    for candidate in (path.with_name(path.name + suffix) for suffix in (*_SUFFIXES, "") if path.name):
+        if candidate.is_file():
+            return candidate
+    raise SpecError(unknown("experiment", name, shipped()))
+
+
+def experiment_name(name: str | Path) -> str:
+    """The name under which launches are stored, given that name or the experiment's file."""
+    return load_experiment(name).name if Path(name).suffix.lower() in _SUFFIXES else str(name)
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part) and not isinstance(part, int))
+    if problem["type"] == "literal_error":
+        message = unknown("value", problem["input"], problem["ctx"]["expected"].split("'")[1::2])
+    elif problem["type"] == "value_error":
+        message = problem["msg"].removeprefix("Value error, ")
+    else:
+        wanted = "Input should be a mapping of keys to values" if problem["type"] == "model_type" else problem["msg"]
+        message = (
+            f"{wanted.replace('Input should', 'should').replace('tuple', 'list')} (found {problem['input']!r:.60})"
+        )
+    return f"{where}: {message}" if where else message
+
+
+def _with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise SpecError(f"{path.name} extends itself.")
+    content = {"name": path.stem} | _normalise(read_yaml(path), path.parent, path.name)
+    parent = content.pop("extends", None)
+    inherited = _with_parents(locate(str(parent), path.parent), (*children, path.resolve())) if parent else {}
+    return _merge(inherited, content)
+
+
+class _Whole(dict):
+    """A mapping that was written as a list, and so replaces the one that it extends."""
+
+
+def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
+    """One spelling for what has several, and paths that no longer depend on the file's folder."""
+    if not isinstance(content, dict):
+        raise SpecError(f"{where} must hold keys and values, such as `models: [ridge, rf]`.")
+    content = {key: value for key, value in _lower_keys(content).items() if value is not None}
+    if isinstance(content.get("data"), str | list):
+        content["data"] = {"source": content["data"]}
+    for section in {*_SECTION_OF.values()} & content.keys():
+        content[section] = _lower_keys(content[section])
+    if isinstance(content.get("data"), dict) and (source := content["data"].get("source")):
+        content["data"]["source"] = [
+            _beside(str(one), folder) for one in (source if isinstance(source, list) else [source])
+        ]
+    for section in content.keys() & _ENTRIES:
+        entries = listed(content[section])
+        if isinstance(entries, list):
+            items = [item if isinstance(item, dict) else {str(item): None} for item in entries]
+            entries = _Whole(pair for item in items for pair in item.items())
+        if not isinstance(entries, dict):
+            raise SpecError(f"{where}: {section} must be a list of names, or entries by name.")
+        content[section] = type(entries)(
+            (name, {} if entry is None else _lower_keys(entry)) for name, entry in _lower_keys(entries).items()
+        )
+    for entry in content.get("models", {}).values():
+        if isinstance(entry, dict) and ":" in str(entry.get("model")):
+            module, _, attribute = str(entry["model"]).rpartition(":")
+            file = folder / (module if module.endswith(".py") else module.replace(".", "/") + ".py")
+            if module.endswith(".py") or file.is_file():
+                entry["model"] = f"{file.resolve()}:{attribute}"
+    return content
+
+
+def _lower_keys(content: Any) -> Any:
+    return {str(key).strip().lower(): value for key, value in content.items()} if isinstance(content, dict) else content
+
+
+def _beside(source: str, folder: Path) -> str:
+    """A path in a file is relative to that file. What is not found there may be the name of a data set."""
+    path = folder / Path(source).expanduser()
+    return str(path.absolute()) if path.exists() or glob.has_magic(source) or path.suffix else source
+
+
+def _merge(
+    base: dict[str, Any], change: dict[str, Any], replace_search: bool = True, section: str = ""
+) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in change.items():
+        if value is False and section in _ENTRIES:
+            if merged.pop(key, None) is None:
+                raise SpecError(f"{section}: " + unknown("entry to remove", key, base))
+        elif isinstance(value, dict):
+            whole = (
+                isinstance(value, _Whole) or (key == "search" and replace_search) or not isinstance(base.get(key), dict)
+            )
+            merged[key] = _merge({} if whole else base[key], value, replace_search, "." if section else key)
+        else:
+            merged[key] = value
+    return merged

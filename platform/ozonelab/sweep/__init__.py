@@ -1,0 +1,1 @@
+"""Planning an experiment, and running its trials."""

@@ -1,0 +1,47 @@
+"""A model, a feature set and a station; or all stations, if the model is pooled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ozonelab.models.recipe import Recipe
+from ozonelab.spec.task import Split
+from ozonelab.sweep.keys import key
+from ozonelab.sweep.space import Search
+
+
+@dataclass(frozen=True)
+class Cell:
+    stations: tuple[str, ...]
+    model: str
+    feature_set: str
+    recipe: Recipe
+    split: Split
+    seed: int
+    data: str
+    """The fingerprint of the columns that the cell reads."""
+    code: str
+    search: Search
+    refits: int
+    repeats: int
+    coverage: float
+    gpus: float | None
+
+    @cached_property
+    def key(self) -> str:
+        """What all of the cell's trials have in common."""
+        recipe = self.recipe
+        learning = [recipe.task, recipe.features, recipe.columns, recipe.preprocessing, self.split, self.seed]
+        fixed = [(model.params, model.rows) for model in recipe.model.family()[1:]], recipe.model.rows
+        return key(self.model, self.feature_set, self.data, self.code, learning, fixed)
+
+    @cached_property
+    def search_key(self) -> str:
+        """A cell that finished under this key needs no look at its trials."""
+        return key(self.key, self.search, self.repeats, self.coverage)
+
+    def trial_key(self, setting: dict[str, Any], prune_above: list[float] | None) -> str:
+        return key(self.key, setting, prune_above)
+
+    def result_key(self, chosen: dict[str, Any]) -> str:
+        return key(self.key, chosen, self.repeats, self.coverage)

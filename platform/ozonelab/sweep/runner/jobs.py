@@ -1,0 +1,95 @@
+"""Ray's Jobs API."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ozonelab.errors import ClusterError, OzonelabError
+from ozonelab.sweep.runner.connection import NOT_SHIPPED, ONE_THREAD, PACKAGE, check_port, environment, refusal
+
+_DASHBOARD_PORT = 8265
+_POLL_SECONDS = 0.5
+
+
+def dashboard_address(address: str | None) -> str:
+    address = address or os.environ.get("RAY_API_SERVER_ADDRESS") or os.environ.get("RAY_ADDRESS") or ""
+    if not address.startswith(("http://", "https://")):
+        raise ClusterError(
+            f"give the address of the cluster's dashboard, such as --address http://head:{_DASHBOARD_PORT}."
+        )
+    check_port(address, 443 if address.startswith("https") else 80)
+    return address
+
+
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
+    # Ray prefers these variables to the address that it is given.
+    with environment(
+        {"RAY_ADDRESS": address, "RAY_API_SERVER_ADDRESS": address, "RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}
+    ):
+        from ray.job_submission import JobSubmissionClient
+
+        logging.disable(logging.WARNING)
+        try:
+            yield JobSubmissionClient(address)
+        except OzonelabError:
+            raise
+        except Exception as error:  # Ray raises plain exceptions
+            raise refusal(address, error) from None
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+def submit_job(address: str, name: str, folder: Path, module: str) -> str:
+    """Run a module of this package on the head, in a copy of `folder`."""
+    shipped = {
+        "working_dir": str(folder),
+        "py_modules": [str(PACKAGE)],
+        "excludes": NOT_SHIPPED,
+        "env_vars": ONE_THREAD,
+    }
+    with _client(address) as client:
+        return str(
+            client.submit_job(entrypoint=f"python -m {module}", runtime_env=shipped, metadata={"experiment": name})
+        )
+
+
+def list_jobs(address: str, job: str | None) -> list[dict[str, Any]]:
+    with _client(address) as client:
+        found = (
+            [client.get_job_info(job)]
+            if job
+            else [one for one in client.list_jobs() if "experiment" in (one.metadata or {})]
+        )
+    return [
+        {
+            "job": one.submission_id,
+            "experiment": one.metadata.get("experiment"),
+            "status": one.status.value,
+            "started": one.start_time,
+            "ended": one.end_time,
+        }
+        for one in found
+    ]
+
+
+def read_log(address: str, job: str, follow: bool) -> Iterator[str]:
+    position = 0
+    while True:
+        with _client(address) as client:
+            ended = not follow or client.get_job_status(job).is_terminal()
+            log = client.get_job_logs(job)
+        yield log[position:]
+        position = len(log)
+        if ended:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def stop(address: str, job: str) -> bool:
+    with _client(address) as client:
+        return bool(client.stop_job(job))
