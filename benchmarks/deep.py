@@ -58,7 +58,7 @@ def plain(samples: Samples, epochs: int) -> float:
     optimiser = torch.optim.Adam(module.parameters(), lr=1e-3)
 
     def loss(rows: np.ndarray) -> torch.Tensor:
-        wanted = targets[rows]
+        wanted = targets.index_select(0, torch.from_numpy(rows))
         measured = ~wanted.isnan()
         errors = (module(windows.index_select(0, torch.from_numpy(samples.origins[rows]))) - wanted.nan_to_num()).abs()
         return (errors * measured).sum() / measured.sum()
@@ -75,14 +75,15 @@ def plain(samples: Samples, epochs: int) -> float:
     return best
 
 
-def main(epochs: int = 10) -> None:
+def main(epochs: int = 6, rounds: int = 3) -> None:
     torch.set_num_threads(1)
-    samples, results = demo_samples(), {}
-    for name, loop in (("plain torch", plain), ("ozonelab", ours)):
-        loop(samples, 1)  # imports and the choice of kernels are not part of an epoch
+    samples, loops = demo_samples(), {"plain torch": plain, "ozonelab": ours}
+    results = dict.fromkeys(loops, (math.inf, math.inf))
+    # The quickest of several turns leaves out imports and a busy moment of the machine.
+    for name, loop in [*loops.items()] * rounds:
         start = time.process_time()
         loss = loop(samples, epochs)
-        results[name] = (time.process_time() - start) / epochs, loss
+        results[name] = min(results[name], ((time.process_time() - start) / epochs, loss))
     print("| CNN24-LSTM | CPU seconds an epoch | Speed-up | Validation loss |\n|---|---|---|---|")
     for name, (seconds, loss) in results.items():
         print(f"| {name} | {seconds:.2f} | {results['plain torch'][0] / seconds:.1f}× | {loss:.4f} |")

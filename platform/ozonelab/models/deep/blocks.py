@@ -115,7 +115,9 @@ class Sizes:
 
 
 def _mlp(sizes: Sizes) -> list[nn.Module]:
-    return [nn.Flatten(), Dense(sizes.window * sizes.inputs, sizes.units), Dense(sizes.units, sizes.leads)]
+    output = Dense(sizes.units, sizes.leads)
+    nn.init.zeros_(output.weight)  # or the first epochs go into unlearning a random sum of thousands of inputs
+    return [nn.Flatten(), Dense(sizes.window * sizes.inputs, sizes.units), output]
 
 
 def _cnn_pool(sizes: Sizes) -> list[nn.Module]:

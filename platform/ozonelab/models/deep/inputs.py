@@ -51,9 +51,9 @@ class Inputs:
             raise NotApplicable("the feature set gives this model no input")
         return self
 
-    def reader(self, samples: Samples) -> Callable[[np.ndarray], list[Tensor]]:
+    def reader(self, samples: Samples, dtype: torch.dtype = torch.float32) -> Callable[[np.ndarray], list[Tensor]]:
         """Takes positions in `samples.origins`, and gives the network's arguments."""
-        series = self.past.apply(self._series(samples))
+        series = self.past.apply(self._series(samples)).to(dtype)
         padded = torch.cat([series[:1].expand(self.window - 1, -1), series])
         # With time as the outer axis each window is one stretch of memory, and all of them are one view.
         windows = padded.flatten().unfold(0, self.window * series.shape[1], series.shape[1])

@@ -50,6 +50,11 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def trains_in_bfloat16() -> bool:
+    """Whether training runs on a CPU that computes it natively. Elsewhere it is slower than float32."""
+    return not torch.cuda.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def train(
     module: nn.Module,
     batch: Callable[[np.ndarray], Batch],
@@ -74,7 +79,7 @@ def train(
     half the precision on a CPU that computes them natively.
     """
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    bfloat16 = bfloat16 and device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    bfloat16 = bfloat16 and trains_in_bfloat16()
     fit = Fit(f"{device}, {'bfloat16' if bfloat16 else 'float32'}")
     optimiser = _AdamW(module.to(device), weight_decay)
     count, best = min(len(rows), max_rows or len(rows)), math.inf

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from torch import nn
 
 from ozonelab.errors import NotApplicable, SpecError, unknown
 from ozonelab.models.deep.blocks import FAMILIES, Sizes, WithLeadInputs
 from ozonelab.models.deep.inputs import Inputs, Scale
-from ozonelab.models.deep.training import Batch, predict, restore, seeded, train
+from ozonelab.models.deep.training import Batch, predict, restore, seeded, train, trains_in_bfloat16
 from ozonelab.models.forecaster import Forecaster
 from ozonelab.samples.samples import Samples
 
@@ -50,13 +51,16 @@ class _Network(Forecaster):
         if not len(usable):
             raise NotApplicable("no valid ozone in the training period")
         self.inputs_, self.ozone_ = Inputs().fit(samples), Scale.of(ozone[~np.isnan(ozone)])
-        read, targets = self.inputs_.reader(samples), self.ozone_.apply(ozone)
+        read = self.inputs_.reader(
+            samples, torch.bfloat16 if self._bfloat16 and trains_in_bfloat16() else torch.float32
+        )
+        targets = self.ozone_.apply(ozone)
         training, validation = (usable[part] for part in hold_out(samples.origins[usable], len(samples.leads)))
         if self.max_rows:
             validation = np.random.default_rng(0).permutation(validation)[: max(self.max_rows // 4, _FEWEST_HELD_OUT)]
         self.fit_ = train(
             self._module(samples),
-            lambda positions: Batch(read(positions), targets[positions]),
+            lambda positions: Batch(read(positions), targets.index_select(0, torch.from_numpy(positions))),
             training,
             epochs=self.epochs,
             batch_size=self.batch_size,
