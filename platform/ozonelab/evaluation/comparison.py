@@ -26,7 +26,7 @@ SAMPLE_ROWS, EXCERPT_STEPS = 60_000, 80_000  # shared among the stations
 
 @dataclass
 class Comparison:
-    """The tables name a model and feature set by its `label` on the leaderboard, and are empty where they do not apply."""
+    """Tables name a model and feature set by its `label` on the leaderboard. Those that do not apply are empty."""
 
     leaderboard: pd.DataFrame  # adds label, *_low and *_high, p (against the best, after Holm), tied and verdict
     cells: pd.DataFrame  # the scored results, with their labels
@@ -41,7 +41,7 @@ class Comparison:
     peaks: pd.DataFrame
     peak_limit: float | None
     profiles: pd.DataFrame  # the metric by lead, hour, weekday and month: a column per label
-    diagnostics: pd.DataFrame  # by station and featured pair: r, spread, breusch_pagan_p, ljung_box_p
+    diagnostics: pd.DataFrame  # by station and featured pair: r, spread, breusch_pagan_p, robust_p, ljung_box_p
     autocorrelation: pd.DataFrame  # of the errors, by lag: a column per featured pair
     sample: pd.DataFrame
     excerpts: pd.DataFrame
@@ -133,8 +133,14 @@ def _with_intervals(board: pd.DataFrame, cells: pd.DataFrame, losses: DailyLosse
 def _with_verdicts(board: pd.DataFrame, losses: DailyLosses, test: str, by: str) -> pd.DataFrame:
     pairs = [(label, best) for best in board["label"][board["best"]] for label in board["label"][~board["best"]]]
     tests = losses.test(pairs, test, by).set_index("first").reindex(board["label"])
-    p, difference = (tests[name].to_numpy(dtype=float) for name in ("p_holm", "difference"))
-    verdicts = {"best": board["best"], "untested": np.isnan(p), "tied": p >= LEVEL, "better": difference < 0}
+    p, alone, difference = (tests[name].to_numpy(dtype=float) for name in ("p_holm", "p", "difference"))
+    verdicts = {
+        "best": board["best"],
+        "untested": np.isnan(p),
+        "likely worse": (p >= LEVEL) & (alone < LEVEL) & (difference > 0),  # tied only through Holm's correction
+        "tied": p >= LEVEL,
+        "better": difference < 0,
+    }
     verdict = np.select(list(verdicts.values()), list(verdicts), "worse")
     return board.assign(p=p, tied=board["best"] | (p >= LEVEL), verdict=verdict)
 

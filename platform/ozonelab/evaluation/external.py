@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ozonelab.data.conversions import UNITS, find_unit
 from ozonelab.errors import DataError, SpecError, unknown
 from ozonelab.evaluation import standards
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, Launch
@@ -12,7 +13,7 @@ REQUIRED = ["time", "observed", "predicted"]
 NUMBERS = ["lead", "observed", "predicted", "lower", "upper"]
 UNNAMED = {"station": "station", "model": "forecast", "feature_set": ""}
 ROW = ["station", "origin", "time", "lead"]
-UNITS = ("ug/m3", "ppb")
+OZONE_UNITS = ("ug/m3", "ppb", "ppm")
 
 
 def launch_from_predictions(
@@ -20,12 +21,15 @@ def launch_from_predictions(
 ) -> Launch:
     """Score a table with time, observed and predicted, and perhaps the predictions table's other columns.
 
-    At each station the models are compared on the rows that all of them forecast.
+    At each station the models are compared on the rows that all of them forecast. Ppm becomes ppb.
     """
-    if unit not in (None, *UNITS):
-        raise SpecError(unknown("unit", unit, UNITS))
-    standards.standard(standard, unit or UNITS[0])  # a misspelt name fails before any work is done
     given = _typed(table)
+    if unit:
+        if (spelt := find_unit(unit)) not in OZONE_UNITS:
+            raise SpecError(unknown("unit", unit, OZONE_UNITS))
+        unit, factor, *_ = UNITS[spelt]
+        given[NUMBERS[1:]] *= factor
+    standards.standard(standard, unit or "ppb")  # a misspelt name fails here, with or without a unit
     step = _step(given)
     forecasts = _with_leads(given, step).dropna(subset="predicted")
     common = _common_rows(forecasts)
@@ -76,6 +80,8 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
 
 def _times(values: pd.Series) -> pd.Series:
     times = pd.to_datetime(values, format="ISO8601") if values.notna().any() else pd.Series(pd.NaT, values.index)
+    if times.dt.tz is not None:
+        raise ValueError("give the station's standard time")
     return times.astype("datetime64[us]")
 
 

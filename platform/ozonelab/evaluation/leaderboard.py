@@ -13,15 +13,16 @@ def scored(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def ranking_column(results: pd.DataFrame, metric: str) -> str:
-    """The validation score. Only forecasts made elsewhere, which have none, are ranked on the rows given."""
-    return f"val_{metric}" if f"val_{metric}" in results else metric
+    """The validation score. Only results without any, such as forecasts made elsewhere, rank on the rows given."""
+    name = f"val_{metric}"
+    return name if name in results and results[name].notna().any() else metric
 
 
 def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     """A row per model and feature set with its means over stations, ordered by the validation score.
 
-    `baseline` is the pair's usual fair baseline. `best` marks the first row, passing over baselines that no model
-    is judged against: where the models get no past ozone, persistence may lead the table but is no rival.
+    `baseline` is the pair's usual fair baseline. `best` marks the first row, passing over baselines that know
+    more than every model: where the models get no past ozone, persistence may lead the table but is no rival.
     """
     ranked_by = ranking_column(results, metric)
     columns = list(dict.fromkeys([ranked_by, *SCORES]))
@@ -36,10 +37,19 @@ def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
         board = board.sort_values(["order", "stations"], ascending=[True, False], kind="stable").drop(columns="order")
     board = board.reset_index()
     board.insert(0, "rank", range(1, len(board) + 1))
-    rivals = set(cells.loc[cells["feature_set"] != BASELINE, "baseline"].dropna())
-    contends = (board["feature_set"] != BASELINE) | board["model"].isin(rivals) | (not rivals)
+    contends = (board["feature_set"] != BASELINE) | ~board["model"].isin(_unfair(cells, ranked_by))
     board["best"] = contends & (contends.cumsum() == 1)
     return board
+
+
+def _unfair(cells: pd.DataFrame, ranked_by: str) -> pd.Series:
+    """Baselines that know more than every model: none is judged against them even where they are the best."""
+    is_baseline = cells["feature_set"] == BASELINE
+    baselines, judged = cells[is_baseline], cells.loc[~is_baseline, ["station", "baseline"]].dropna()
+    named = set(zip(judged["station"], judged["baseline"], strict=True))
+    fair = baselines.loc[[cell in named for cell in zip(baselines["station"], baselines["model"], strict=True)]]
+    ahead = baselines[ranked_by] < fair.groupby("station")[ranked_by].min().reindex(baselines["station"]).to_numpy()
+    return baselines["model"][ahead & ~baselines["model"].isin(judged["baseline"])]
 
 
 def _comparable_means(errors: pd.DataFrame) -> pd.Series:

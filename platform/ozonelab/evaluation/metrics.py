@@ -34,7 +34,7 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return shifted - shifted.mean()
 
 
-def ratio(top: float, bottom: float) -> float:
+def ratio(top: float | np.integer, bottom: float | np.integer) -> float:
     """The quotient, or NaN where it has no finite value."""
     return float(top / bottom) if bottom and math.isfinite(top) and math.isfinite(bottom) else math.nan
 

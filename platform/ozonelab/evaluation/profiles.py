@@ -64,6 +64,7 @@ def diagnostics(forecasts: Forecasts, featured: list[str]) -> tuple[pd.DataFrame
                 "r": correlation(pairs),
                 "spread": ratio(pairs.predicted.std(), np.sqrt(pairs.variation / pairs.n)),
                 "breusch_pagan_p": breusch_pagan(errors, predicted[once].astype(float)).p,
+                "robust_p": breusch_pagan(errors, predicted[once].astype(float), robust=True).p,
                 "ljung_box_p": ljung_box(series, 10).p,
             }
         )

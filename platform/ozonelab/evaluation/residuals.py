@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ozonelab.evaluation.metrics import Pairs, correlation
-from ozonelab.evaluation.significance import UNDEFINED, Outcome
+from ozonelab.evaluation.significance import UNDEFINED, Outcome, diebold_mariano
 
 FEWEST_PAIRS = 10
 MOST_STEPS = 2_000_000
@@ -60,11 +60,16 @@ def ljung_box(series: np.ndarray, lags: int) -> Outcome:
     return Outcome(statistic, float(chdtrc(len(used), statistic)))
 
 
-def breusch_pagan(errors: np.ndarray, predicted: np.ndarray) -> Outcome:
-    """Does the errors' variance change with the prediction? Koenker's form, on the errors about their mean."""
+def breusch_pagan(errors: np.ndarray, predicted: np.ndarray, robust: bool = False) -> Outcome:
+    """Does the errors' variance change with the prediction? Koenker's form, on the errors about their mean.
+
+    The `robust` form tests the same covariance, but allows for errors that are correlated in time.
+    """
     known = ~np.isnan(errors)
     if known.sum() < FEWEST_PAIRS:
         return UNDEFINED
     squares = (errors[known] - errors[known].mean()) ** 2
+    if robust:
+        return diebold_mariano((squares - squares.mean()) * (predicted[known] - predicted[known].mean()))
     statistic = float(known.sum() * correlation(Pairs(squares, predicted[known])) ** 2)
     return Outcome(statistic, float(chdtrc(1, statistic)))

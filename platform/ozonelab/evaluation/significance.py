@@ -53,10 +53,10 @@ def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett
         terms = max(3, round(0.4 * n ** (2 / 3)))
         spectrum = np.fft.rfft(centred, 2 * n)[1 : terms + 1]
         cosines = (spectrum * np.exp(-0.5j * np.pi * np.arange(1, terms + 1) / n)).real
-        return _student(values.mean(), 2 * (cosines @ cosines) / (terms * n * n), terms)
+        return _student(values.mean(), 2 * float(cosines @ cosines) / (terms * n * n), terms)
     covariances = [(1 - bartlett * lag / horizon) * (centred[lag:] @ centred[: n - lag]) for lag in range(horizon)]
     correction = (n + 1 - 2 * horizon + horizon * (horizon - 1) / n) / n
-    return _student(values.mean(), (2 * sum(covariances) - covariances[0]) / (n * n * correction), n - 1)
+    return _student(values.mean(), float(2 * sum(covariances) - covariances[0]) / (n * n * correction), n - 1)
 
 
 def paired_t(differences: ArrayLike) -> Outcome:
@@ -97,7 +97,7 @@ def holm(p: ArrayLike) -> np.ndarray:
 
 
 class Ranking(NamedTuple):
-    """Friedman's test, and Nemenyi's: two mean ranks differ when they are further apart than the critical difference."""
+    """Friedman's test, and Nemenyi's: mean ranks differ when further apart than the critical difference."""
 
     statistic: float
     p: float

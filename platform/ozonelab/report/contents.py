@@ -25,17 +25,18 @@ SECTIONS = {
     "Leaderboard": [
         Item(tables.leaderboard, "All models",
              "Means over stations. Scores are on the test rows unless they say validation. A tie means that the test "
-             "finds no gap to the best at the 5% level, after Holm's correction. Skill is the share of the fair "
-             "baseline's error that a model removes."),
+             "finds no gap to the best at the 5% level, after Holm's correction; likely worse, that it would "
+             "without the correction. Skill is the share of the fair baseline's error that a model removes."),
         Item(ranking.intervals, "Scores with 95% intervals",
-             "The first 24 entries; days are resampled in blocks. Intervals may overlap though a gap is real, as all "
+             "The leading entries; days are resampled in blocks. Intervals may overlap though a gap is real, as all "
              "models share the same hard days."),
     ],
     "Comparison": [
         Item(ranking.by_station, "Station by station", "Test scores. A blank cell did not run."),
+        Item(ranking.by_feature_set, "Models and their inputs", "Test scores, as means over stations."),
         Item(ranking.cost, "Accuracy against time", "A point per model and feature set. Lower left is better."),
         Item(ranking.pairwise, "Pairwise tests",
-             "P-values for the first 24 entries. Holm's correction covers every pair here, so this is stricter than "
+             "P-values for the leading entries. Holm's correction covers every pair here, so this is stricter than "
              "the leaderboard, which compares with the best alone."),
         Item(tables.against_best, "Each model against the best",
              "P-values after Holm's correction. Trust Diebold–Mariano: the others take days or months to be "
@@ -45,7 +46,8 @@ SECTIONS = {
     ],
     "Forecasts": [
         Item(forecasts.over_time, "Observed and predicted",
-             "A long test opens at its highest measurement. Drag to zoom, and double-click to zoom out."),
+             "A long test opens at its highest measurement, and a very long one is cut around it. Drag to zoom, and "
+             "double-click to zoom out."),
         Item(forecasts.scatter, "Predicted against observed", "Up to 2,000 random test rows.", half=True),
         Item(forecasts.conditional_quantiles, "Conditional quantiles",
              "What was measured when the model predicted a value. A reliable median follows the 1:1 line.", half=True),
@@ -65,7 +67,8 @@ SECTIONS = {
              "One forecast per target time, at the longest lead up to a day; mean over stations."),
         Item(tables.residual_tests, "Tests on the errors",
              "Breusch–Pagan fails when the errors' spread depends on the prediction; Ljung–Box, when they are "
-             "correlated over 10 steps. Correlated errors make the first fail too easily."),
+             "correlated over 10 steps. Correlated errors fail the plain Breusch–Pagan too easily; the robust form "
+             "allows for them."),
     ],
     AIR_QUALITY: [
         Item(errors.warnings, "Warnings",
@@ -81,7 +84,7 @@ SECTIONS = {
         Item(models.by_setting, "Error by setting", "A point per trial.", half=True),
         Item(models.setting_importance, "Which settings matter", "Each setting taken by itself.", half=True),
         Item(models.loss_curves, "Loss curves", half=True),
-        Item(models.input_importance, "Which inputs matter", "The 20 most important.", half=True),
+        Item(models.input_importance, "Which inputs matter", "Up to 20.", half=True),
         Item(models.scree, "Principal components", half=True),
         Item(models.loadings, "Loadings", half=True),
         Item(tables.fits, "Fitted models"),

@@ -14,6 +14,7 @@ Figures = dict[str, Figure]
 INK, FAINT = "#1f2933", "#c5ccd3"
 SEQUENTIAL = [[0, "#f7fbff"], [0.3, "#b7d4ea"], [0.65, "#4f97c8"], [1, "#0b3d73"]]
 DIVERGING = [[0, "#b35806"], [0.25, "#f6b66a"], [0.5, "#f7f7f7"], [0.75, "#8ebfdf"], [1, "#1b5f9e"]]
+CORRELATION: dict[str, Any] = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "texttemplate": "%{z:.2f}"}
 GUIDE = {"color": "#7b8794", "width": 1, "dash": "dot"}
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -62,13 +63,19 @@ def boxes(groups: Any, colour: str) -> dict[str, Any]:
     """Horizontal boxes from a grouped series: quartiles, and whiskers at the 5th and 95th percentiles."""
     ends = groups.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).unstack().dropna()
     parts = dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), ends.to_numpy().T, strict=True))
-    return {"type": "box", "orientation": "h", "y": ends.index, "line": {"color": colour, "width": 1.5}} | parts
+    return {
+        "type": "box",
+        "orientation": "h",
+        "y": ends.index.astype(str),
+        "line": {"color": colour, "width": 1.5},
+    } | parts
 
 
-def heatmap(table: pd.DataFrame, title: str, x: str = "", y: str = "", **trace: Any) -> Figure:
+def heatmap(table: pd.DataFrame, title: str, x: str = "", y: str = "", /, **trace: Any) -> Figure:
     """A table as colours, with its numbers written in if they fit."""
     values = table.to_numpy(dtype=float)
-    places = decimals(np.abs(values[np.isfinite(values)]).max(initial=0))
+    sizes = np.abs(values[np.isfinite(values)])
+    places = decimals(np.quantile(sizes, 0.75)) if (sizes % 1).any() else 0
     labels, columns = table.index.astype(str), table.columns.astype(str)
     height = max(height_for(len(labels)) + 30, 240)
     cells = {"type": "heatmap", "z": values, "x": columns, "y": labels, "colorscale": SEQUENTIAL, "xgap": 1, "ygap": 1}
@@ -78,8 +85,10 @@ def heatmap(table: pd.DataFrame, title: str, x: str = "", y: str = "", **trace: 
     if len(columns) <= 16:
         cells |= {"texttemplate": f"%{{z:.{places}f}}", "textfont": {"size": 11}}
     across = names(x, side="top" if len(labels) > 20 else "bottom", ticks="", showline=False)
+    if len(columns) > 60:
+        across["tickfont"] = {"size": 8}
     down = rows(labels, title=y, ticks="", showline=False)
-    return figure([cells | trace], across, down, height=height) | {"minWidth": 300 + 13 * len(columns)}
+    return figure([cells | trace], across, down, height=height) | {"minWidth": 300 + 8 * len(columns)}
 
 
 def plain(value: Any, key: str = "") -> Any:

@@ -5,10 +5,10 @@ import pandas as pd
 
 from ozonelab.evaluation.daily import MDA8
 from ozonelab.evaluation.launch import BASELINE
+from ozonelab.evaluation.leaderboard import ranking_column
 from ozonelab.evaluation.profiles import TOP
-from ozonelab.evaluation.significance import LEVEL
 from ozonelab.evaluation.standards import UnitNeeded, standard
-from ozonelab.report.view import View, counted, number, p_value
+from ozonelab.report.view import View, counted, number
 
 SHORT_TEST_DAYS = 30
 
@@ -21,7 +21,7 @@ def finding(view: View) -> list[str]:
     paragraphs = (
         [_headline(view, best)],
         [_score(view, best), _skill(view, best)],
-        [_ties(view, best), _overtaken(view, best)],
+        [_ties(view, best), _cheaper(view, best), _overtaken(view, best)],
         [_weak_stations(view, best), _peaks(view, best)],
         [_exceedances(view, best), _fairmode(view, best)],
     )
@@ -54,7 +54,7 @@ def missing_scores(view: View) -> str:
     return ""
 
 
-def _listed(names: pd.Index | list[str], most: int = 4) -> str:
+def _listed(names: pd.Index | list[str], most: int = 3) -> str:
     shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
@@ -62,11 +62,11 @@ def _listed(names: pd.Index | list[str], most: int = 4) -> str:
 def _headline(view: View, best: pd.Series) -> str:
     where = "on validation" if view.validated else "on the rows given"
     if len(view.board) == 1:
-        return f"{best.name} is the only model scored."
+        return f"Only {best.name} was scored."
     if best["feature_set"] != BASELINE:
-        return f"{best.name} is the best model {where}."
+        return f"The best model {where} is {best.name}."
     if (view.board["feature_set"] == BASELINE).all():
-        return f"{best.name} is the best baseline {where}; no other model was scored."
+        return f"Only baselines were scored. The best {where} is {best.name}."
     return f"No model beats the baseline {best.name} {where}."
 
 
@@ -94,30 +94,36 @@ def _skill(view: View, best: pd.Series) -> str:
     low, high = 100 * model["skill_low"], 100 * model["skill_high"]
     if np.isnan(low):
         return f"{text}."
-    verdict = "a real gain" if low > 0 else "a real loss" if high < 0 else "which may be chance"
+    verdict = "which is unlikely to be chance" if low > 0 or high < 0 else "which may be chance"
     return f"{text}, {verdict}: the 95% interval of its skill is {low:z.1f}% to {high:z.1f}%."
 
 
 def _ties(view: View, best: pd.Series) -> str:
     others = view.board.drop(best.name)
-    tied, worse = others[others["tied"]], others[others["verdict"] == "worse"]
-    if tied.empty:
-        if len(worse):
-            rest = "Every other entry" if len(worse) == len(others) else "Every entry not named here"
-            p = p_value(worse["p"].max()).replace("<", "< ")
-            untested = (others["verdict"] == "untested").any()
-            return "" if untested else f"{rest} is significantly worse (largest p {p}, at the {LEVEL:.0%} level)."
-        return "There are too few days to test the differences." * bool(others["p"].isna().any())
-    text = f"{_listed(tied.index)} cannot be told apart from it."
-    metric = view.launch.metric
-    close = tied[(tied[metric] <= 1.1 * best[metric]) & (tied["stations"] == best["stations"])]
-    if len(cheaper := close[close["fit_seconds"] < best["fit_seconds"] / 2]):
-        cheapest = cheaper.loc[cheaper["fit_seconds"].idxmin()]
-        text += (
-            f" For less work, take {cheapest.name}: it fits in {cheapest['fit_seconds']:.2f} s against "
-            f"{best['fit_seconds']:.2f} s, with a test {view.metric} of {view.amount(cheapest[metric])}."
-        )
-    return text
+    if others["p"].isna().all():
+        return "There are too few days to test the differences." * (len(others) > 0)
+    tied, doubtful, worse = (others.index[others["verdict"] == name] for name in ("tied", "likely worse", "worse"))
+    sentences = [f"Statistically, {_listed(tied)} cannot be told apart from {best.name}."] if len(tied) else []
+    counts = [f"{len(worse)} did significantly worse"] * (len(worse) > 0)
+    if len(doubtful):
+        counts.append(f"{len(doubtful)} did worse in a single test, but not after correcting for the number of tests")
+    if counts:
+        sentences.append(f"Of {counted(len(others), 'rival')}, {'; '.join(counts)}.")
+    return " ".join(sentences)
+
+
+def _cheaper(view: View, best: pd.Series) -> str:
+    """The quickest of the tied pairs. It must be close on validation too, as a short test ties nearly everything."""
+    board, ranked_by = view.board, ranking_column(view.launch.results, view.launch.metric)
+    close = (board["verdict"] == "tied") & (board[ranked_by] <= 1.05 * best[ranked_by])
+    seconds = board["fit_seconds"][close & (board["stations"] == best["stations"])]
+    if not seconds.min() < best["fit_seconds"] / 2 or best["fit_seconds"] < 0.1:
+        return ""
+    return (
+        f"For less work, take {seconds.idxmin()}: it fits in {max(seconds.min(), 0.01):.2f} s against "
+        f"{best['fit_seconds']:.2f} s, with a test {view.metric} of "
+        f"{view.amount(board.at[seconds.idxmin(), view.launch.metric])}."
+    )
 
 
 def _overtaken(view: View, best: pd.Series) -> str:
@@ -125,10 +131,10 @@ def _overtaken(view: View, best: pd.Series) -> str:
     better = view.board.index[view.board["verdict"] == "better"].difference(ahead, sort=False)
     sentences = []
     if len(ahead):
-        sentences.append(f"{_listed(ahead)} ranked higher, but with past ozone, which the models were not given.")
+        sentences.append(f"With past ozone, which the models were not given, {_listed(ahead)} ranked higher.")
     if len(better):
         sentences.append(
-            f"{_listed(better)} did significantly better on the test days, which do not choose the winner."
+            f"On the test days, which do not choose the winner, {_listed(better)} did significantly better."
         )
     return " ".join(sentences)
 

@@ -10,7 +10,7 @@ from ozonelab.report.view import View, decimals, number
 
 NAMES = {"station": "Station", "model": "Model", "feature_set": "Inputs"}
 BY_DAY = {"forecast_day": "Forecast day", "label": "Model"}
-VERDICTS = {"best": "best", "tied": "tied with best", "worse": "worse", "better": "better on test", "untested": ""}
+VERDICTS = {"tied": "tied with best", "likely worse": "tied, likely worse", "better": "better on test", "untested": ""}
 
 
 def _headed(table: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def leaderboard(view: View) -> pd.DataFrame:
         ends = board[[f"{name}_low", f"{name}_high"]].dropna()
         texts = [f"[{number(low, places)}, {number(high, places)}]" for low, high in ends.to_numpy()]
         board[f"{name}_interval"] = pd.Series(texts, ends.index, dtype=object)
-    board["verdict"] = board["verdict"].map(VERDICTS)
+    board["verdict"] = board["verdict"].replace(VERDICTS)
     scores = list(_scores(view).items())
     headers = {"rank": "Rank", "model": "Model", "feature_set": "Inputs", "verdict": "Verdict", **dict(scores[:2])}
     headers |= {f"{metric}_interval": "95% interval", **dict(scores[2:]), "r2": "R²", "skill": "Skill (%)"}
@@ -65,13 +65,13 @@ def residual_tests(view: View) -> pd.DataFrame:
     table = view.comparison.diagnostics
     if table.empty:
         return table
-    tests = {"breusch_pagan_p": "Breusch–Pagan", "ljung_box_p": "Ljung–Box"}
+    tests = {"breusch_pagan_p": "Breusch–Pagan", "robust_p": "Robust Breusch–Pagan", "ljung_box_p": "Ljung–Box"}
     summary, headers = pd.DataFrame(index=pd.Index(view.comparison.featured, name="label")), {"label": "Model"}
     for column, name in tests.items():
         p = table.dropna(subset=column).groupby("label")[column]
         summary[column] = p.median()
         summary[name] = p.apply(lambda values: f"{(values < LEVEL).sum()} of {len(values)}")
-        headers |= {column: f"{name}, median p", name: f"Stations that fail {name}"}
+        headers |= {column: f"{name}, median p", name: f"{name}, stations failing"}
     return _headed(summary.dropna(how="all").reset_index(), headers)
 
 

@@ -1,6 +1,7 @@
 """What every part of the report reads, with the words and colours that all of them share."""
 
 import itertools
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,7 +52,7 @@ class View:
         return f"{quantity} ({self.unit or 'unit not stated'})"
 
     def amount(self, value: float) -> str:
-        return f"{number(value)} {self.unit}".strip()
+        return f"{number(value)} {self.unit}".strip() if np.isfinite(value) else "undefined"
 
     def span(self, steps: float) -> tuple[float, str]:
         """A number of steps in hours or, for daily data, in days."""
@@ -78,18 +79,23 @@ class View:
         partly = f" · {stations[label]} of {stations.max()} stations" * bool(stations[label] < stations.max())
         marker = {"color": style["colour"], "symbol": style["symbol"], "size": 7} | trace.pop("marker", {})
         line = {"color": style["colour"], "dash": style["dash"], "width": 2}
-        return {"name": label + partly, "marker": marker, "line": line} | trace
+        rank = 1000 + self.board.at[label, "rank"]  # so that the best can be drawn last, on top, yet be listed first
+        return {"name": label + partly, "marker": marker, "line": line, "legendrank": rank} | trace
 
     def details(self, key: str) -> list[tuple[str, str, Any]]:
         """(label, station, value) for each cell whose details have `key`, in the leaderboard's order."""
         cells = self._ordered_cells
         values = ((label, cell[0], self.launch.details.get(cell, {}).get(key)) for cell, label in cells.items())
-        return [(label, station, value) for label, station, value in values if value is not None and np.size(value)]
+        return [(label, station, value) for label, station, value in values if _given(value)]
 
     @cached_property
     def _ordered_cells(self) -> dict[tuple[str, str, str], str]:
         cells = self.comparison.leaderboard[["label"]].merge(self.comparison.cells[[*CELL, "label"]])
         return {(station, model, inputs): label for label, station, model, inputs in cells.to_numpy()}
+
+
+def _given(value: Any) -> bool:
+    return len(value) > 0 if isinstance(value, Sized) else value is not None
 
 
 def decimals(value: float, digits: int = 3) -> int:

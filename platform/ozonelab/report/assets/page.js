@@ -1,4 +1,4 @@
-const AXIS = { automargin: true, gridcolor: "#eceff2", linecolor: "#c5ccd3", showline: true, zeroline: false, title: { standoff: 10 } };
+const AXIS = { automargin: true, gridcolor: "#eceff2", linecolor: "#c5ccd3", showline: true, zeroline: false, ticklabelstandoff: 4, title: { standoff: 10 } };
 const TEMPLATE = {
   layout: {
     font: { family: "Helvetica, Arial, sans-serif", size: 12, color: "#1f2933" },

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ozonelab.evaluation.residuals import autocorrelation, on_clock, partial_autocorrelation
 from ozonelab.report.figure import (
-    DIVERGING,
+    CORRELATION,
     FAINT,
     INK,
     MONTHS,
@@ -66,10 +66,10 @@ def coverage(view: View) -> Figures:
 
 def distributions(view: View) -> Figures:
     table, figures = _observations(view), {}
+    shown = table.sample(min(len(table), 5 * MOST_ROWS), random_state=0)
     for name in table.columns[2:]:
-        shown = table.iloc[:: 1 + len(table) // (10 * MOST_ROWS)]
         trace = boxes(shown[name].groupby(shown["station"], observed=True), INK) | {"fillcolor": "#dfe6ec"}
-        stations = trace["y"] = trace["y"].astype(str)
+        stations = trace["y"]
         title = view.titled("Ozone") if name == "o3" else f"{name} (as read)"
         figures[name] = figure([trace], axis(title), rows(stations), height=height_for(len(stations)))
     return figures
@@ -106,7 +106,7 @@ def correlations(view: View) -> Figures:
     if len(table.columns) < 2:
         return {}
     matrix = table.sample(min(len(table), MOST_ROWS), random_state=0).corr()
-    return {"": heatmap(matrix, "Pearson's r", colorscale=DIVERGING, zmin=-1, zmax=1, texttemplate="%{z:.2f}")}
+    return {"": heatmap(matrix, "Pearson's r", **CORRELATION)}
 
 
 def memory(view: View) -> Figures:

@@ -13,7 +13,7 @@ def _curves(view: View, table: pd.DataFrame, x: dict, y: str, **layout: object) 
         return {}
     mode = "lines+markers" if len(table) <= 24 else "lines"
     traces = [view.trace(label, x=table.index, y=values, mode=mode) for label, values in table.items()]
-    return {"": figure(traces, x, axis(y), showlegend=True, **layout)}
+    return {"": figure(traces[::-1], x, axis(y), showlegend=True, **layout)}
 
 
 def _profile(view: View, by: str) -> pd.DataFrame:
@@ -65,5 +65,7 @@ def warnings(view: View) -> Figures:
             unbiased = {"type": "line", "x0": 0, "y0": 0, "x1": 100, "y1": 100, "line": guide(x=0)["line"]}
             x, y = axis("Warnings that were right (%)", range=[0, 100]), axis("Exceedances caught (%)", range=[0, 100])
             name = f"{measure} above {view.amount(limit)}, forecast day {day + 1}"
-            figures[name] = figure(traces, x, y, shapes=[unbiased], height=430, showlegend=True) | {"note": f"{name}."}
+            figures[name] = figure(traces[::-1], x, y, shapes=[unbiased], height=430, showlegend=True) | {
+                "note": f"{name}."
+            }
     return dict(sorted(figures.items(), key=lambda item: not item[0].startswith("MDA8")))

@@ -49,19 +49,25 @@ def _series(view: View, table: pd.DataFrame) -> Figure:
     if table["lower"].notna().any():
         # Bars as wide as a step, as a filled area would run across the gaps.
         bars = {"type": "bar", "base": series["lower"], "y": series["upper"] - series["lower"], "hoverinfo": "skip"}
-        look = {"color": view.colour(label), "opacity": 0.22, "line": {"width": 0}}
+        look = {"color": view.colour(label), "line": {"width": 0}}
         edge = band(x, series["lower"], series["upper"], "prediction interval", view.colour(label), 0.2)
         gaps = table["lower"].count() < steps
-        traces = ([x | bars | {"name": "prediction interval", "marker": look}] if gaps else edge) + traces
+        traces = (
+            [x | bars | {"name": "prediction interval", "marker": look, "opacity": 0.25}] if gaps else edge
+        ) + traces
     across = axis(type="date")
-    if steps > 2 * STEPS_SHOWN:
+    if len(table) > 2 * STEPS_SHOWN:
         peak = np.nan_to_num(series["observed"], nan=-np.inf).argmax()
         first = start + step * int(np.clip(peak - STEPS_SHOWN // 2, 0, steps - STEPS_SHOWN))
         across["range"] = [first.isoformat(), (first + step * STEPS_SHOWN).isoformat()]
-    (shortest, name), (longest, _) = view.span(table["lead"].min()), view.span(table["lead"].max())
+    counts = table["lead"].value_counts()
+    usual = counts.index[counts > counts.max() / 3]  # the test's first and last day have other leads
+    (shortest, name), (longest, _) = view.span(usual.min()), view.span(usual.max())
     leads = f"{longest:g}" if shortest == longest else f"{shortest:g} to {longest:g}"
     note = f"Lead in {name}: {leads}." if longest > 0 else ""
-    return figure(traces, across, axis(view.titled(f"Observed and predicted {view.target}")), bargap=0) | {"note": note}
+    return figure(traces, across, axis(view.titled(view.target[0].upper() + view.target[1:])), bargap=0) | {
+        "note": note
+    }
 
 
 def _samples(view: View) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -125,7 +131,7 @@ def taylor(view: View) -> Figures:
     ]
     point = {"type": "scatterpolar", "mode": "markers", "cliponaxis": False}
     traces.append(point | {"r": [1], "theta": [0], "name": "observed", "marker": {"color": INK, "symbol": "x"}})
-    for label in (label for label in view.comparison.featured if label in means.index):
+    for label in (label for label in view.comparison.featured[::-1] if label in means.index):
         r, spread = means.loc[label]
         place = {"r": [spread], "theta": [np.degrees(np.arccos(min(r, 1)))], "marker": {"size": 10}}
         traces.append(view.trace(label, text=[f"r = {r:.3f}"], hoverinfo="name+text", **point, **place))

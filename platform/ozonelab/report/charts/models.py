@@ -9,7 +9,7 @@ import pandas as pd
 
 from ozonelab.evaluation.launch import CELL
 from ozonelab.report.figure import (
-    DIVERGING,
+    CORRELATION,
     INK,
     MOST_CHOICES,
     Figure,
@@ -55,7 +55,8 @@ def _levels(values: pd.Series, most: int) -> pd.Series:
         return values.map(str, na_action="ignore").astype("category")
     if values.nunique() > FEW_VALUES:
         bins = values.groupby(pd.qcut(values, most, labels=False, duplicates="drop"))
-        return bins.transform("median").astype("category").cat.rename_categories("about {:.6g}".format)
+        middles = bins.transform("median").map(lambda value: float(f"{value:.3g}"))
+        return middles.astype("category").cat.rename_categories("about {:g}".format)
     return values.astype("category").cat.rename_categories("{:.12g}".format)
 
 
@@ -97,7 +98,9 @@ def setting_importance(view: View) -> Figures:
     figures = {}
     for model, settings, excess in _searches(view):
         if len(settings.columns) > 1 and excess.nunique() > 1:
-            shares = settings.apply(lambda values, ranks=excess.rank(): _explained(ranks, _levels(values, 4)))
+            shares = pd.Series(
+                {name: _explained(excess.rank(), _levels(values, 4)) for name, values in settings.items()}
+            )
             figures[model] = _bars(shares, "Variance of the trials' ranks explained (%)", view.styles[model]["colour"])
     return figures
 
@@ -127,7 +130,12 @@ def loss_curves(view: View) -> Figures:
             if len(losses := curves.get(part, []))
         ]
         if traces:
-            figures[name] = figure(traces, axis("Epoch"), axis("Loss, on the model's own scale"), showlegend=True)
+            figures[name] = figure(
+                traces,
+                axis("Epoch", dtick=1 + len(traces[0]["y"]) // 10),
+                axis("Loss, on the model's own scale"),
+                showlegend=True,
+            )
     return figures
 
 
@@ -147,7 +155,9 @@ def scree(view: View) -> Figures:
     figures = {}
     for name, _, pca in _by_cell(view, "pca"):
         trace = {"y": pca["eigenvalues"], "x0": 1, "mode": "lines+markers", "line": {"color": INK}}
-        figures[name] = figure([trace], axis("Component", tickformat="d"), axis("Eigenvalue"), shapes=[guide(y=1)])
+        figures[name] = figure(
+            [trace], axis("Component", dtick=1 + len(pca["eigenvalues"]) // 15), axis("Eigenvalue"), shapes=[guide(y=1)]
+        )
     return figures
 
 
@@ -155,6 +165,5 @@ def loadings(view: View) -> Figures:
     figures = {}
     for name, _, pca in _by_cell(view, "pca"):
         table = pd.DataFrame(pca["loadings"]).T.rename(columns=lambda number: number + 1).iloc[:40, :FEW_VALUES]
-        trace = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "texttemplate": "%{z:.2f}"}
-        figures[name] = heatmap(table, "Loading", "Component", **trace)
+        figures[name] = heatmap(table, "Loading", "Component", **CORRELATION)
     return figures

@@ -3,15 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.launch import BASELINE
 from ozonelab.evaluation.significance import LEVEL
 from ozonelab.report.figure import DIVERGING, INK, Figures, axis, figure, guide, heatmap, height_for, rows
 from ozonelab.report.view import View, p_value
 
-MOST_ROWS = 24
+MOST_ROWS = 20
+
+
+def _leading(view: View, labels: pd.Index) -> pd.Index:
+    """The first of these labels, and the featured ones wherever they stand."""
+    return labels[(np.arange(len(labels)) < MOST_ROWS) | labels.isin(view.comparison.featured)]
 
 
 def intervals(view: View) -> Figures:
-    board, figures = view.board.head(MOST_ROWS), {}
+    board, figures = view.board.loc[_leading(view, view.board.index)], {}
     titles = {view.launch.metric: view.titled(f"Test {view.metric}"), "skill": "Skill against the fair baseline (%)"}
     for name, title in titles.items():
         values = board[[name, f"{name}_low", f"{name}_high"]].dropna(subset=name) * (100 if name == "skill" else 1)
@@ -49,6 +55,15 @@ def by_station(view: View) -> Figures:
     return figures
 
 
+def by_feature_set(view: View) -> Figures:
+    board = view.board[view.board["feature_set"] != BASELINE]
+    if board["feature_set"].nunique() < 2:
+        return {}
+    errors = board.pivot(index="model", columns="feature_set", values=view.launch.metric)
+    errors = errors.loc[board["model"].unique(), board["feature_set"].unique()]
+    return {"": heatmap(errors, view.titled(view.metric), "Feature set", **_capped(errors))}
+
+
 def _capped(table: pd.DataFrame) -> dict[str, float]:
     """A colour range that one wild model cannot flatten."""
     values = table.stack().dropna()
@@ -79,7 +94,7 @@ def cost(view: View) -> Figures:
 
 
 def pairwise(view: View) -> Figures:
-    tests, labels = view.comparison.pairwise.dropna(), view.board.index[:MOST_ROWS]
+    tests, labels = view.comparison.pairwise.dropna(), _leading(view, view.board.index)
     if tests.empty:
         return {}
     mirrored = tests.assign(first=tests["second"], second=tests["first"], difference=-tests["difference"])
@@ -104,7 +119,8 @@ def mean_ranks(view: View) -> Figures:
     ranking = view.comparison.ranking
     if np.isnan(ranking.p):
         return {}
-    ranks = ranking.mean_ranks.sort_values(kind="stable").head(MOST_ROWS)
+    ranks = ranking.mean_ranks.sort_values(kind="stable")
+    ranks = ranks[_leading(view, ranks.index)]
     traces = [
         view.trace(label, x=[rank], y=[label], mode="markers", marker={"size": 9}) for label, rank in ranks.items()
     ]
@@ -113,7 +129,7 @@ def mean_ranks(view: View) -> Figures:
     zone |= {"fillcolor": "#e3eef7", "line": {"width": 0}}
     layout = {"height": height_for(len(ranks)), "showlegend": False, "shapes": [zone]}
     note = (
-        f"Friedman's test over {ranking.stations} stations: p {p_value(ranking.p)}. "
+        f"Friedman's test over {ranking.stations} stations gives a p-value of {p_value(ranking.p)}. "
         f"Nemenyi's critical difference is {ranking.critical_difference:.2f} ranks."
     )
     x = axis("Mean rank over stations (1 is the lowest test error)")
