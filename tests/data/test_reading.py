@@ -49,6 +49,7 @@ VARIANTS = {
     "serial days": CLEAN.assign(time=45303 + np.arange(48) / 24).to_csv(index=False),
     "late logger": CLEAN.assign(time=TIMES + pd.Timedelta(seconds=41)).to_csv(index=False),
     "date and hour": CLEAN.drop(columns="time").assign(date=TIMES.date, hour=TIMES.hour).to_csv(index=False),
+    "spans of hours": CLEAN.assign(date=TIMES.date, time=[f"{h}:00-{h + 1}:00" for h in TIMES.hour]).to_csv(),
     "long": CLEAN.melt(["station", "time"]).to_csv(index=False),
 }
 
@@ -107,6 +108,13 @@ def test_a_mapping_for_a_long_table(read):
     observations = read(text, **mapping, columns={"o3": "Stoff 7"}, unit="µg/m³", stamp="end", day_first=True)
     assert observations.table.iloc[0].tolist() == ["A", pd.Timestamp("2024-02-01"), 4.5]
     assert observations.unit == "ug/m3"
+
+
+def test_a_choice_between_two_ozone_columns_is_not_silent(read):
+    text = hourly("O3 (north),O3 (south)", "1,2")
+    assert "data.columns" in read(text).warnings[0]
+    chosen = read(text, columns={"o3": "O3 (south)"})
+    assert (chosen.table["o3"].tolist(), chosen.warnings) == ([2], [])
 
 
 def test_a_column_per_station(read):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from ozonelab.errors import DataError
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 # The start of text that a spreadsheet would run. Apostrophes count in, so that adding one can be undone.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")

@@ -16,7 +16,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,8 +39,8 @@ _PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".zip", *_PARQUET, *_WORKBOOKS, *_PACKED)
-# Among all encodings, a few accents are too little to go by. cp1254 is the Western one with Turkish letters.
-_ENCODINGS = ["utf_8", "utf_16", "cp1254"]
+# Among all encodings, a few accents would be too little to go by.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1254", "gb18030"]
 _DAMAGE = (OSError, EOFError, UnicodeError, LookupError, RuntimeError, csv.Error, zlib.error, lzma.LZMAError)
 
 HeaderScore = Callable[[list[str]], int]
@@ -72,7 +72,9 @@ def open_sheets(path: Path, score: HeaderScore, encoding: str | None = None) -> 
     try:
         yield from _open(path, score, encoding, depth=0)
     except (*_DAMAGE, zipfile.BadZipFile, pa.ArrowException, CalamineError) as error:
-        raise DataError(f"cannot be read ({str(error)[:200]}). Is it damaged, or another kind of file?") from error
+        raise DataError(
+            f"cannot be read ({str(error)[:200]}). Is it damaged, or in a rare encoding (data.encoding)?"
+        ) from error
 
 
 def from_frame(frame: pd.DataFrame, name: str = "the DataFrame", stem: str = "station") -> Sheet:
@@ -135,11 +137,9 @@ def _text(path: Path, score: HeaderScore, encoding: str | None) -> Sheet:
         head = file.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:
         head = head[: head.rfind(b"\n")]
+    encoding = encoding or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        guess = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
-        if guess is None:
-            raise DataError("is not text in a usual encoding. Set data.encoding.")
-        encoding = guess.encoding
+        raise DataError("is not text in a usual encoding. Set data.encoding.")
     lines = list(itertools.islice(io.StringIO(head.decode(encoding).lstrip("\ufeff"), newline=None), _HEAD_ROWS))
     if not any(line.strip() for line in lines):
         raise DataError("is empty.")
@@ -159,15 +159,18 @@ def _text(path: Path, score: HeaderScore, encoding: str | None) -> Sheet:
         ragged.append(row.text)
         return "skip"
 
-    table = pyarrow.csv.read_csv(
+    batches = pyarrow.csv.open_csv(
         path,
         # One thread keeps the ragged rows in order.
-        pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=at + 1, encoding=encoding, use_threads=False, block_size=1 << 22
-        ),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=at + 1, encoding=encoding, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=keep),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+    # In large chunks, each column's memory can be handed back once it is converted.
+    parts = [batches.schema.empty_table()]
+    while some := list(itertools.islice(batches, 100)):
+        parts.append(pa.Table.from_batches(some).combine_chunks())
+    table = pa.concat_tables(parts)
     if any(text.count("\n") > 3 for text in [*ragged, *_long_cells(table)]):
         raise DataError("has a quotation mark that is never closed, so its rows run together. Remove the mark.")
     extra = [_split(text, separator) for text in ragged]

@@ -92,7 +92,7 @@ def in_standard_time(piece: Piece, log: Log) -> Piece:
             cause = "have no readable issue time or " * ("issued" in frame) + "fall in the hour that clocks skip"
             log.warn(
                 f"{piece.file}: left out {lost.sum():,} rows that {cause}, such as "
-                f"{piece.frame['time'][lost].iloc[0]}. If its stamps ignore daylight saving, set data.clock to standard."
+                f"{piece.frame['time'][lost].iloc[0]}. If clocks did not change, set data.clock to standard."
             )
         frame = frame[~lost]
     return replace(piece, frame=frame, standard=None if pd.isna(standard) else standard)

@@ -125,6 +125,8 @@ def _no_ozone(sources: str, pieces: list[Piece]) -> str:
     if not pieces:
         return f"there are no rows of measurements in {sources}."
     held = dict.fromkeys(name for piece in pieces for name in piece.held())
+    if "o3" in held:
+        return f"there is no measured ozone in {sources}, only forecasts with an issue time."
     return (
         f"there is no ozone in {sources}. It holds: {', '.join(list(held)[:40]) or 'no values'}. "
         "If one of these is measured ozone, name it with data.columns, as in {o3: NAME}."

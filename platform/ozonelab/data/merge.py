@@ -154,8 +154,9 @@ def _report(conflicts: pd.DataFrame, piece: Piece, outcome: str, log: Log) -> No
     if (times := conflicts.index.get_level_values("time")[conflicts.any(axis=1)]).size:
         for variable, count in conflicts.sum().items():
             log.count(piece.station, str(variable), "conflicting duplicate", count)
+        names = ", ".join(conflicts.columns[conflicts.any()])
         log.warn(
-            f"{piece.file}: '{piece.station}' has conflicting values of {', '.join(conflicts.columns[conflicts.any()])} "
+            f"{piece.file}: '{piece.station}' has conflicting values of {names} "
             f"at {len(times):,} times, the first {times[0]}. They {outcome}."
         )
 

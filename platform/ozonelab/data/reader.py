@@ -22,7 +22,8 @@ MAX_STATIONS = 10_000
 _INVALID = r"(invalid|suspect|missing|bad|false|error|fault|rejected|calibration|maintenance)\b.*"
 _COMPANION = re.compile(rf"(.*?)({'|'.join(ROLES['unit_column'].split() + ROLES['flag_column'].split())})\d*")
 _RUNNING_MEAN = r"(?i)(8|24)\W*h"
-_RANK = {spelling: rank for rank, spelling in enumerate(SPELLINGS)}
+_RANK = {spelling: rank for rank, spelling in enumerate(SPELLINGS, start=1)}
+_UNKNOWN = len(_RANK) + 1
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Column:
     variable: str
     unit: str | None
     rank: int
-    """Of two columns for one variable, that with the lower rank gets its name."""
+    """Of two columns for one variable, that with the lower rank gets its name: -1 is the user's choice, 0 our name."""
     station: str = ""
 
 
@@ -79,7 +80,7 @@ class _Reader:
         if spelling in _RANK:
             column = _Column(header, SPELLINGS[spelling], unit, _RANK[spelling] * (header not in VARIABLES))
         else:
-            column = _Column(header, spelling + "_2" * (spelling in ("station", "time", "issued")), unit, len(_RANK))
+            column = _Column(header, spelling + "_2" * (spelling in ("station", "time", "issued")), unit, _UNKNOWN)
         for variable, name in self.layout.columns.items():
             if key(name) == key(header):
                 return replace(column, variable=_variable(variable), rank=-1)
@@ -91,7 +92,7 @@ class _Reader:
         codes = [*MISSING_CODES, *(float(code) for code in self.layout.missing if re.match(NUMBER, code))]
         unreadable = {cell: count for cell, count in unreadable.items() if cell not in self.layout.missing}
         is_text = sum(unreadable.values()) > np.isfinite(values).sum()
-        if unreadable and (column.rank < len(_RANK) or not is_text):
+        if unreadable and (column.rank < _UNKNOWN or not is_text):
             self.log.warn(
                 f"{self.sheet.name}: {sum(unreadable.values()):,} cells of column '{self.header[at]}' are not "
                 f"numbers, such as '{next(iter(unreadable))[:40]}', and count as missing."
@@ -197,7 +198,7 @@ class _Reader:
             self.sheet.columns[at] = pa.chunked_array([[]], pa.string())  # Text takes more memory than numbers.
             pa.default_memory_pool().release_unused()
             counts_rows = column.header in ("No", "No.", "X") and len(values) > 2 and (np.diff(values) == 1).all()
-            if counts_rows or (is_text and column.rank == len(_RANK)):
+            if counts_rows or (is_text and column.rank == _UNKNOWN):
                 self.log.explain(column.header, "ignored: row numbers" if counts_rows else "ignored: text")
             elif np.isnan(values).all() and column.variable != "o3":
                 self.log.explain(column.header, "ignored: empty")
@@ -205,11 +206,8 @@ class _Reader:
                 read[at] = values
         for station in dict.fromkeys(columns[at].station for at in read):
             places = [at for at in read if columns[at].station == station]
-            places.sort(key=lambda at: bool(np.isnan(read[at]).all()))
-            own = [columns[at] for at in places]
-            if sum(column.variable == "o3" for column in own) > 1 and all(column.rank > 0 for column in own):
-                names = "', '".join(column.header for column in own if column.variable == "o3")
-                self.log.warn(f"{self.sheet.name}: '{names}' all hold ozone. Choose one with data.columns.")
+            own = [replace(columns[at], rank=_UNKNOWN) if np.isnan(read[at]).all() else columns[at] for at in places]
+            self._warn_of_rivals([column for column in own if column.variable == "o3" and column.rank < _UNKNOWN])
             together, place = [], {"station": station} if station else {}
             for at, column in zip(places, _without_twins(own), strict=True):
                 invalid = np.any([self._invalid(each) for each in companions[at]], axis=0)
@@ -222,6 +220,14 @@ class _Reader:
                     yield self._piece(place | group, rows, [(alone, read[at], invalid)])
             for group, rows in self._groups(self.keys):
                 yield self._piece(place | group, rows, together)
+
+    def _warn_of_rivals(self, ozone: list[_Column]) -> None:
+        ozone.sort(key=lambda column: column.rank)
+        if len(ozone) > 1 and (ozone[0].rank > 0 or ozone[0].rank == ozone[1].rank):
+            self.log.warn(
+                f"{self.sheet.name}: ozone was read from '{ozone[0].header}', not from '{ozone[1].header}'. "
+                "Choose a column with data.columns."
+            )
 
     def _row_units(self, column: _Column, companions: list[int]) -> pd.Categorical:
         for labels in map(self.table.labels, companions):
@@ -248,7 +254,7 @@ class _Reader:
             is_other = is_other or key(name) in ROLES["station"].split() or self._is_companion(name)
             if column.rank >= 0 and (at in taken or is_other or key(name).startswith("unnamed")):
                 continue
-            if self.layout.stations_across and column.rank == len(_RANK):
+            if self.layout.stations_across and column.rank == _UNKNOWN:
                 column = _Column(name, _variable(self.layout.stations_across), column.unit, 0, name)
             columns[at] = replace(column, unit=column.unit or (find_unit(below[at]) if below else None))
         return columns

@@ -66,9 +66,9 @@ class Table:
                 return places, False
         places, marks_end = find_time(header)
         if not places:
-            names = ", ".join(filter(None, header[:30]))[:400]
+            found = ", ".join(filter(None, header[:30]))[:400]
             asked = f" '{', '.join(self.given.time)}'" if self.given.time else ""
-            raise NoTable(f"has no time column{asked}. Its columns are: {names}. Name the right one with data.time.")
+            raise NoTable(f"has no time column{asked}. Its columns are: {found}. Name the right one with data.time.")
         return places, marks_end
 
     def _find_role(self, role: str) -> int | None:

@@ -114,6 +114,8 @@ def _clock(text: pd.Series) -> tuple[np.ndarray, np.ndarray | None]:
     seconds = 3600 * hour + 60 * minute + second
     seconds[(seconds > 86400) | (minute > 59)] = np.nan
     stated = (found["utc"] + found["sign"]).str.len() > 0
+    if ((found["sign"] == "-") & (hours > 12)).any():  # No zone lies there: these are spans, as in 13:00-14:00.
+        return seconds, None
     offset = np.where(found["sign"] == "-", -1, 1) * (3600 * hours + 60 * minutes)
     return seconds, np.where(stated, offset, np.nan) if stated.any() else None
 
