@@ -77,7 +77,7 @@ class MLP(_Networks):
     """The mean of `networks` networks that differ only by their start."""
 
     hidden: int | None = None
-    epochs: int = 100
+    epochs: int = 200
     networks: int = 1
     seed: int = 0
 
@@ -92,7 +92,7 @@ class BaggedMLP(_Networks):
     iterations: int = 100
     bag_size: float = 1.0
     hidden: int | None = None
-    epochs: int = 100
+    epochs: int = 200
     seed: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

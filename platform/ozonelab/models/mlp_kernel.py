@@ -12,7 +12,7 @@ from ozonelab.models.simd import advance, inlined, kernel, load, pointer, splat,
 
 LANES = 16
 BATCH = 32
-RATE = 0.05
+RATE = 0.02
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's two decay rates
 
 

@@ -64,8 +64,13 @@ def _primitive(result: Callable[..., Any]) -> Callable[[Callable], Any]:
             return signature, lambda context, builder, _, values: emit(context, builder, signature, *values)
 
         # numba would pack *kinds into one tuple.
-        by_arity = (lambda c, a: typer(c, a), lambda c, a, b: typer(c, a, b), lambda c, a, b, d: typer(c, a, b, d))
-        return intrinsic(by_arity[result.__code__.co_argcount - 1])
+        by_arity = (
+            lambda c: typer(c),
+            lambda c, a: typer(c, a),
+            lambda c, a, b: typer(c, a, b),
+            lambda c, a, b, d: typer(c, a, b, d),
+        )
+        return intrinsic(by_arity[result.__code__.co_argcount])
 
     return define
 
@@ -207,13 +212,9 @@ def count_ones(context: Any, builder: Any, signature: Any, word: Any) -> Any:
     return builder.ctpop(word)
 
 
-@intrinsic
-def keep_rolled(_: Any) -> Any:
+@_primitive(lambda: types.none)
+def keep_rolled(context: Any, builder: Any, signature: Any) -> Any:
     """Keep LLVM from unrolling the calling loop: in a short one, the extra branches cost more than they save."""
-
-    def emit(context: Any, builder: Any, *_: Any) -> Any:
-        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
-        builder.call(nothing, [], attrs=("convergent", "nounwind"))
-        return context.get_dummy_value()
-
-    return types.none(), emit
+    nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+    builder.call(nothing, [], attrs=("convergent", "nounwind"))
+    return context.get_dummy_value()
