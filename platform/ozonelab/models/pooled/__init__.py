@@ -1,0 +1,1 @@
+"""Forecasters that train once on all stations."""

@@ -1,0 +1,110 @@
+"""The other instruments and the inputs known ahead, in units that mean the same at any station."""
+
+import numpy as np
+
+from ozonelab.models.pooled.history import block_means, fading_mean, same_hour_mean
+from ozonelab.models.pooled.ozone import MEMORY_DAYS, Columns
+from ozonelab.samples.samples import Samples
+
+_RANKS = np.linspace(-1, 1, 17)
+_WIND = ("wind_speed", "wind_direction_sin", "wind_direction_cos")
+_NETWORK_HOURS = (1, 3, 6, 12, 24, 48)
+_STATION_HOURS = (2, 24)
+_AROUND_TARGET = {"at": (0,), "before": (-2, -4), "long_before": (-9, -16), "after": (2,)}
+"""Hours from the target at which an input known ahead is read."""
+_PAIRS_AT_ONCE = 500_000
+
+
+class Ranks:
+    """Each value's place, from -1 to 1, among its station's training values. No spike or unit can upset that."""
+
+    def __init__(self, training: np.ndarray) -> None:
+        """Takes stations × variables × rows."""
+        self.knots = np.array([np.quantile(one, (_RANKS * 0.996 + 1) / 2, axis=-1).T for one in training])
+        self.present = self.knots[..., -1] > self.knots[..., 0]
+
+    def of(self, station: int, values: np.ndarray) -> np.ndarray:
+        """Takes variables × anything. A variable that the station lacks is 0."""
+        ranks = np.zeros(values.shape)
+        for variable in np.flatnonzero(self.present[station]):
+            ranks[variable] = np.interp(values[variable], self.knots[station, variable], _RANKS)
+        return ranks
+
+    def network_mean(self, values: np.ndarray) -> np.ndarray:
+        total = sum(self.of(station, one) for station, one in enumerate(values))
+        return (np.transpose(total) / self.present.sum(axis=0).clip(1)).T
+
+    def completed(self, station: int, values: np.ndarray, network: np.ndarray) -> np.ndarray:
+        """The station's ranks, with the network's for a variable that it lacks."""
+        return np.where(self.present[station], self.of(station, values).T, network.T).T
+
+
+class PastInputs:
+    """The inputs as they stood at some origins."""
+
+    def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray) -> None:
+        self.ranks, self.samples, self.origins = ranks, samples, origins
+        self.network = ranks.network_mean(samples.known[:, 1:])
+        day = samples.clock.per_day
+        self.shared: Columns = {}
+        for name, series in _with_wind(samples.variables[1:], self.network).items():
+            profile = same_hour_mean(series, MEMORY_DAYS, day)
+            self.shared |= block_means(f"network_{name}", series - profile, origins, _NETWORK_HOURS, day)
+            self.shared[f"network_{name}"] = series[origins]
+            self.shared[f"network_{name}_level"] = fading_mean(profile, day)[origins]
+
+    def columns(self, station: int) -> Columns:
+        day, columns = self.samples.clock.per_day, dict(self.shared)
+        own = self.ranks.completed(station, self.samples.known[station, 1:], self.network)
+        for name, series in _with_wind(self.samples.variables[1:], own).items():
+            departure = series - same_hour_mean(series, MEMORY_DAYS, day)
+            columns |= block_means(f"own_{name}", departure, self.origins, _STATION_HOURS, day)
+        return columns
+
+
+class InputsAhead:
+    """The inputs known ahead, around each target, beside what they have lately been at that clock time."""
+
+    def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray, leads: np.ndarray) -> None:
+        self.ranks, self.samples = ranks, samples
+        self.same_hour = (origins[:, None] - -leads % samples.clock.per_day).clip(0)
+        self.past = ahead_at(samples, np.arange(origins.max() + 1), np.array(0))
+        self.network_past = ranks.network_mean(self.past)
+        pieces = -(-leads.size * len(samples.known) // _PAIRS_AT_ONCE)
+        pairs = list(zip(np.array_split(origins, pieces), np.array_split(leads, pieces), strict=True))
+        self.around = {
+            name: np.concatenate([self._read(*pair, hours) for pair in pairs], axis=2)
+            for name, hours in _AROUND_TARGET.items()
+        }
+
+    def columns(self, station: int) -> Columns:
+        names, columns = self.samples.ahead_variables, {}
+        for when, ranks in self.around.items():
+            columns |= {f"{name}_{when}": one for name, one in _with_wind(names, ranks[station].astype("f4")).items()}
+        past = self.ranks.completed(station, self.past[station], self.network_past)
+        for name, series in _with_wind(names, past).items():
+            usual = same_hour_mean(series, MEMORY_DAYS, self.samples.clock.per_day)
+            columns[f"{name}_unusual"] = columns[f"{name}_at"] - usual[self.same_hour]
+        return columns
+
+    def _read(self, origins: np.ndarray, leads: np.ndarray, hours: tuple[int, ...]) -> np.ndarray:
+        """Stations × variables × origins × leads. Nothing is read beyond the task's last lead."""
+        steps = np.rint(np.array(hours) * self.samples.clock.per_day / 24).astype(int)
+        last = self.samples.leads[-1]
+        values = np.mean([ahead_at(self.samples, origins[:, None], np.minimum(leads + n, last)) for n in steps], axis=0)
+        network = self.ranks.network_mean(values)
+        return np.array([self.ranks.completed(station, one, network) for station, one in enumerate(values)], "f2")
+
+
+def ahead_at(samples: Samples, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """Stations × variables × the shape of the origins and leads."""
+    return np.moveaxis(samples.ahead(origins, leads), -1, 1)
+
+
+def _with_wind(names: tuple[str, ...], ranks: np.ndarray) -> Columns:
+    """Adds the wind as a vector, because its direction matters less in a calm."""
+    columns = dict(zip(names, ranks, strict=True))
+    if columns.keys() >= set(_WIND):
+        speed, east, north = (columns[name] for name in _WIND)
+        columns |= {"wind_east": east * (speed + 1), "wind_north": north * (speed + 1)}
+    return columns
