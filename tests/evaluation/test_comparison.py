@@ -89,7 +89,7 @@ def test_external_forecasts_in_any_order_score_as_the_launch_did():
     table = pd.concat(map(launch.predictions, "ab")).sample(frac=1, random_state=0)
     ours = compare(launch)
     for columns in ([], ["origin"], ["lead"]):
-        theirs = compare(launch_from_predictions(table.drop(columns=columns), "x", "ug/m3"))
+        theirs = compare(launch_from_predictions(table.drop(columns=columns), "x", "ug/m3", launch.standard))
         for name, keys in (("leaderboard", ["label"]), ("fairmode", ["label", "forecast_day"])):
             found, expected = (getattr(side, name).set_index(keys).sort_index() for side in (theirs, ours))
             shared = found.columns.intersection(["rmse", "rmse_low", "skill", "coverage", "mqi90"])
@@ -128,6 +128,7 @@ def test_a_baseline_that_is_second_everywhere_can_still_be_the_best():
     table = results(base_a=(10, 90), base_b=(90, 10), base_c=(11, 11), model=(20, 20))
     board = leaderboard(table.assign(baseline=table["station"].map({"easy": "base_a", "hard": "base_b"})))
     assert board["model"][board["best"]].item() == "base_c"
+    assert set(board["baselines"]) == {"base_a, base_b"}
 
 
 def test_external_units():

@@ -31,6 +31,18 @@ def external(rows, unit="ppb", **columns):
     return launch_from_predictions(table.head(rows).assign(**columns), "x", unit)
 
 
+def diverged():
+    launch = made_up()
+    sound = launch.predictions
+
+    def predictions(station):
+        table = sound(station)
+        return table.assign(predicted=table["predicted"].where(table["model"] != "forest", np.inf))
+
+    launch.predictions = predictions
+    return launch
+
+
 def summer_days(times):
     return (times.hour >= 7) & (times.hour < 18) & (np.random.default_rng(0).random(len(times)) < 0.16)
 
@@ -44,6 +56,8 @@ SHAPES = {
     "RMSE for daily maximum ozone": lambda: made_up(step="1D", leads=[1], target="daily_max"),
     "covers only 7 days": lambda: made_up(days=7, step="15min", leads=[0]),
     "Daily scores are left out": lambda: made_up(leads=[0], keep=summer_days),
+    "Of 4 rivals, 2 did significantly worse": diverged,
+    "WHO standard has no 1-hour limit": lambda: made_up(step="1D", leads=[1], target="daily_max", standard="who"),
     "5 failed": lambda: failed(["a"]),
     "Nothing could be scored": lambda: failed(["a", "b"]),
     "FAIRMODE forecast objective on": lambda: external(900),

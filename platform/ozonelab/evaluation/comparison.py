@@ -117,7 +117,8 @@ def _featured(board: pd.DataFrame) -> list[str]:
     is_baseline = board["feature_set"] == BASELINE
     models, baselines = board[~is_baseline].drop_duplicates("model").head(FEATURED_MODELS), board[is_baseline]
     if len(models):
-        baselines = baselines[baselines["best"] | baselines["model"].isin(models["baseline"])].head(2)
+        fair = ", ".join(models["baselines"].dropna()).split(", ")
+        baselines = baselines[baselines["best"] | baselines["model"].isin(fair)].head(2)
     return list(pd.concat([models, baselines]).sort_values(["best", "rank"], ascending=[False, True])["label"])
 
 

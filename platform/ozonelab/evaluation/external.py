@@ -17,7 +17,7 @@ OZONE_UNITS = ("ug/m3", "ppb", "ppm")
 
 
 def launch_from_predictions(
-    table: pd.DataFrame, name: str = "forecasts", unit: str | None = None, standard: str | float = "eu"
+    table: pd.DataFrame, name: str = "forecasts", unit: str | None = None, standard: str | float = "who"
 ) -> Launch:
     """Score a table with time, observed and predicted, and perhaps the predictions table's other columns.
 

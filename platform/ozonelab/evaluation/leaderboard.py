@@ -21,7 +21,8 @@ def ranking_column(results: pd.DataFrame, metric: str) -> str:
 def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     """A row per model and feature set with its means over stations, ordered by the validation score.
 
-    `baseline` is the pair's usual fair baseline. `best` marks the first row, passing over baselines that know
+    `baselines` lists the pair's fair baselines, which may differ by station, and `baseline` is the commonest.
+    `best` marks the first row, passing over baselines that know
     more than every model: where the models get no past ozone, persistence may lead the table but is no rival.
     """
     ranked_by = ranking_column(results, metric)
@@ -31,7 +32,8 @@ def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     board = pairs[columns].mean()
     board.insert(0, "stations", pairs.size())
     named = cells.groupby([*PAIR, "baseline"]).size().sort_values(ascending=False, kind="stable")
-    board["baseline"] = named.reset_index("baseline")["baseline"].groupby(PAIR).first().reindex(board.index)
+    fair = named.reset_index("baseline")["baseline"].groupby(PAIR)
+    board["baseline"], board["baselines"] = fair.first().reindex(board.index), fair.agg(", ".join).reindex(board.index)
     if len(board):
         board["order"] = _comparable_means(cells.pivot(index=PAIR, columns="station", values=ranked_by))
         board = board.sort_values(["order", "stations"], ascending=[True, False], kind="stable").drop(columns="order")

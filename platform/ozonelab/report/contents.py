@@ -96,7 +96,8 @@ SECTIONS = {
         Item(data.daily_cycle, "Daily cycle", "A thin line per station, and their mean.", half=True),
         Item(data.monthly_cycle, "Yearly cycle", "A thin line per station, and their mean.", half=True),
         Item(data.correlations, "Correlations", "All stations together."),
-        Item(data.memory, "Ozone's memory", "A thin line per station, and their mean."),
+        Item(data.memory, "Ozone's memory",
+             "A thin line per station, and their mean. Gaps are filled for the partial autocorrelation."),
         Item(tables.set_aside, "Values set aside by quality checks"),
     ],
     METHOD: [

@@ -46,9 +46,11 @@ def limitations(view: View) -> list[str]:
 def missing_scores(view: View) -> str:
     """Why air-quality scores are left out, if they are."""
     try:
-        standard(view.launch.standard, view.launch.unit)
+        limits = standard(view.launch.standard, view.launch.unit)
     except UnitNeeded as error:
         return f"Exceedances and the FAIRMODE objective are left out: {error}"
+    if view.launch.target == "daily_max" and not limits.limits_1h:
+        return f"Exceedances are left out: the {limits.name} standard has no 1-hour limit. Try `--set standard=eu`."
     if view.comparison.exceedances.empty:
         return "Daily scores are left out: they need forecasts of MDA8, or for most hours of a day from one origin."
     return ""
@@ -88,8 +90,7 @@ def _skill(view: View, best: pd.Series) -> str:
     model = models.iloc[0]
     subject = "That" if model.name == best.name else f"The error of the leading model, {model.name},"
     side = "below" if model["skill"] >= 0 else "above"
-    cells = view.comparison.cells
-    fair = _listed(cells["baseline"][cells["label"] == model.name].value_counts().index)
+    fair = " or ".join(str(model["baselines"]).rsplit(", ", 1))
     text = f"{subject} is {abs(100 * model['skill']):.1f}% {side} that of the fair baseline ({fair})"
     low, high = 100 * model["skill_low"], 100 * model["skill_high"]
     if np.isnan(low):
@@ -104,6 +105,8 @@ def _ties(view: View, best: pd.Series) -> str:
         return "There are too few days to test the differences." * (len(others) > 0)
     tied, doubtful, worse = (others.index[others["verdict"] == name] for name in ("tied", "likely worse", "worse"))
     sentences = [f"Statistically, {_listed(tied)} cannot be told apart from {best.name}."] if len(tied) else []
+    if len(worse) == len(others):
+        return "Every other entry did significantly worse."
     counts = [f"{len(worse)} did significantly worse"] * (len(worse) > 0)
     if len(doubtful):
         counts.append(f"{len(doubtful)} did worse in a single test, but not after correcting for the number of tests")
@@ -115,7 +118,8 @@ def _ties(view: View, best: pd.Series) -> str:
 def _cheaper(view: View, best: pd.Series) -> str:
     """The quickest of the tied pairs. It must be close on validation too, as a short test ties nearly everything."""
     board, ranked_by = view.board, ranking_column(view.launch.results, view.launch.metric)
-    close = (board["verdict"] == "tied") & (board[ranked_by] <= 1.05 * best[ranked_by])
+    usable = (board["feature_set"] != BASELINE) | (board["model"] == best["baseline"])
+    close = usable & (board["verdict"] == "tied") & (board[ranked_by] <= 1.05 * best[ranked_by])
     seconds = board["fit_seconds"][close & (board["stations"] == best["stations"])]
     if not seconds.min() < best["fit_seconds"] / 2 or best["fit_seconds"] < 0.1:
         return ""

@@ -38,7 +38,7 @@ def leaderboard(view: View) -> pd.DataFrame:
     scores = list(_scores(view).items())
     headers = {"rank": "Rank", "model": "Model", "feature_set": "Inputs", "verdict": "Verdict", **dict(scores[:2])}
     headers |= {f"{metric}_interval": "95% interval", **dict(scores[2:]), "r2": "R²", "skill": "Skill (%)"}
-    headers |= {"skill_interval": "95% interval of skill", "baseline": "Against", "fit_seconds": "Fit (s)"}
+    headers |= {"skill_interval": "95% interval of skill", "baselines": "Against", "fit_seconds": "Fit (s)"}
     return _headed(board, headers | ({"stations": "Stations"} if board["stations"].nunique() > 1 else {}))
 
 
@@ -118,12 +118,13 @@ def fits(view: View) -> pd.DataFrame:
     for key, describe in columns.items():
         for label, station, value in view.details(key):
             cells.setdefault((label, station), {"Model": label, "Station": station}).update(describe(value))
-    return pd.DataFrame(cells.values()).dropna(axis=1, how="all")
+    table = pd.DataFrame(cells.values()).dropna(axis=1, how="all")
+    return table[sorted(table, key=lambda header: header == "Equation")]
 
 
 def inputs(view: View) -> pd.DataFrame:
     used = [(view.board.at[label, "feature_set"], ", ".join(names), at) for label, at, names in view.details("inputs")]
-    table = pd.DataFrame(used, columns=["Feature set", "Inputs given to the models", "Stations"])
+    table = pd.DataFrame(used, columns=["Feature set", "Measured inputs", "Stations"])
     return table.groupby(list(table)[:2], sort=False, as_index=False)["Stations"].agg(lambda at: ", ".join(at.unique()))
 
 

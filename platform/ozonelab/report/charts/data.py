@@ -115,16 +115,17 @@ def memory(view: View) -> Figures:
         return {}
     step = pd.Series([step for _, _, step in stations]).mode().iloc[0]
     lags, (name, size) = int(np.clip(3 * DAY / step, 30, 300)), ("days", DAY) if step >= DAY else ("hours", DAY / 24)
-    full = pd.DataFrame(
-        {
-            station: autocorrelation(on_clock(own["time"].to_numpy(), own["o3"].to_numpy(), step.to_numpy()), lags)
-            for station, own, _ in stations
-        },
-        index=np.arange(lags + 1) * (step / size),
-    )
-    partial = full.apply(lambda values: partial_autocorrelation(values.to_numpy()))
+    full, partial = {}, {}
+    for station, own, _ in stations:
+        series = pd.Series(on_clock(own["time"].to_numpy(), own["o3"].to_numpy(), step.to_numpy()))
+        full[station] = autocorrelation(series.to_numpy(), lags)
+        # Correlations from different sets of pairs make the recursion unstable, so here gaps are filled.
+        filled = series.interpolate(limit=6).fillna(series.mean())
+        partial[station] = partial_autocorrelation(autocorrelation(filled.to_numpy(), lags))
+    lag = np.arange(lags + 1) * (step / size)
+    charts = {"Autocorrelation": pd.DataFrame(full, lag), "Partial autocorrelation": pd.DataFrame(partial, lag)}
     return {
         title: _over_stations(curves.iloc[1:], axis(f"Lag ({name})"), title, shapes=[guide(y=0)])
-        for title, curves in (("Autocorrelation", full), ("Partial autocorrelation", partial))
+        for title, curves in charts.items()
         if curves.notna().any(axis=None)
     }

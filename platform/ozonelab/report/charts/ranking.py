@@ -87,7 +87,7 @@ def cost(view: View) -> Figures:
         )
         for model, pairs in board.groupby("model", sort=False)
     ]
-    x = axis("Time to fit and predict at one station (seconds)", type="log", dtick=1)
+    x = axis("Time to fit and predict at one station (seconds)", type="log", minorloglabels="complete")
     legend = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     height = max(380, 70 + 20 * len(traces))
     return {"": figure(traces, x, axis(view.titled(f"Test {view.metric}")), legend=legend, height=height)}
