@@ -31,3 +31,5 @@ models:
 
 tuning:
   metric: mae
+
+standard: eu  # it has a limit for the highest hour

@@ -161,5 +161,5 @@ def _refit(
         plan.experiment.quality,
         until,
     )
-    load_fit(member, path)  # a model that cannot be read back must not become the champion
+    load_fit(cell.recipe, path)  # a model that cannot be read back must not become the champion
     return member

@@ -93,7 +93,7 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame") -> None:
     rivals = (board["feature_set"] == "baseline") & board["model"].isin(board["baseline"].head(_LEADERS))
     shown = board[(board["rank"] <= _LEADERS) | board["best"] | rivals]
     shown = shown.assign(skill=shown["skill"].map(lambda skill: "" if math.isnan(skill) else f"{skill:+6.1%}")).rename(
-        columns={"baseline": "against"}
+        columns={"baselines": "against"}
     )
     stations = cells["station"].nunique()
     title = f"Test scores{f', means of {stations} stations' * (stations > 1)}{', ranked on validation' * bool(validation)}. {_heading(cells)}"

@@ -51,6 +51,7 @@ def find_step(times: pd.Series, file: str) -> pd.Timedelta | None:
 def common_step(pieces: list[Piece]) -> pd.Timedelta:
     """Ozone's step. Where stations or files differ it is the longest, up to an hour."""
     ozone = [(piece.frame["time"][piece.frame["o3"].notna()], piece) for piece in pieces if piece.has_ozone]
+    ozone = ozone or [(piece.frame["time"], piece) for piece in pieces]
     telling = [times for times, _ in ozone if len(times) >= _ENOUGH]
     if telling:
         steps = {find_step(times, piece.file) for times, piece in ozone if len(times) >= _ENOUGH}

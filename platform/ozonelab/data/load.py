@@ -25,8 +25,10 @@ MAX_WARNINGS = 20
 _DEFAULTS = DataSettings()
 
 
-def load(sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS) -> Observations:
-    """Read the sources as one network, before quality checks."""
+def load(
+    sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS, need_ozone: bool = True
+) -> Observations:
+    """Read the sources as one network, before quality checks. A model that reads no ozone forecasts without it."""
     inputs: list[tuple[Path | pd.DataFrame, bool]] = []
     credits = []
     for source in sources:
@@ -52,11 +54,14 @@ def load(sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = 
             raise DataError(f"{name}: {error}") from error
     _check_names(settings, [item.name for item, _ in inputs if isinstance(item, Path)], log)
     named = ", ".join("the DataFrame" if isinstance(each, pd.DataFrame) else str(each) for each in sources[:3])
-    if not any(piece.has_ozone for piece in pieces):
+    has_ozone = any(piece.has_ozone for piece in pieces)
+    if not has_ozone and (need_ozone or not any(piece.held() for piece in pieces)):
         raise DataError(" ".join([_no_ozone(named, pieces), *list(log.warnings)[:3]]))
     table, forecasts, step, units = merge(pieces, log)
     if "o3" not in table:
-        raise DataError(" ".join([f"no ozone is left of {named}.", *list(log.warnings)[:3]]))
+        if has_ozone:
+            raise DataError(" ".join([f"no ozone is left of {named}.", *list(log.warnings)[:3]]))
+        table.insert(2, "o3", float("nan"))
     table.attrs = {"units": {name: units[name] for name in table if name in units}, "simulated": simulated}
     warnings = list(log.warnings)
     if len(warnings) > MAX_WARNINGS:

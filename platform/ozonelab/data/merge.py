@@ -96,7 +96,7 @@ def _stations(pieces: list[Piece], log: Log) -> list[list[str]]:
     result = []
     for piece in pieces:
         measured = set() if "issued" in piece.frame else piece.units.keys() & {"o3", *GROUPS["pollutants"]}
-        if piece.named or "o3" in measured:
+        if piece.named or "o3" in measured or not with_ozone:
             result.append([piece.station])
         elif mentioned := [name for name in with_ozone if words[name] in f"_{snake(piece.station)}_"]:
             result.append([max(mentioned, key=len)])

@@ -14,6 +14,7 @@ from ozonelab.errors import DataError, TrackingError, unknown
 from ozonelab.forecasting.member import Member
 from ozonelab.models.definition import Model
 from ozonelab.models.pipeline import Pipeline
+from ozonelab.models.recipe import Recipe
 from ozonelab.samples.preparation import Preparation
 from ozonelab.spec.data import DataSettings
 
@@ -78,8 +79,7 @@ def save_fit(pipeline: Pipeline, model: Model, path: Path) -> None:
     )
 
 
-def load_fit(member: Member, path: Path) -> Pipeline:
-    recipe = member.recipe
+def load_fit(recipe: Recipe, path: Path) -> Pipeline:
     if runs_own_code(recipe.model):
         for model in recipe.model.family():
             model.load()
@@ -101,7 +101,7 @@ def load_fit(member: Member, path: Path) -> Pipeline:
 class LoadedChampion:
     def __init__(self, folder: Path) -> None:
         self.champion = read_champion(folder)
-        self._fits = {file: load_fit(member, folder / file) for file, member in self.champion.members.items()}
+        self._fits = {file: load_fit(member.recipe, folder / file) for file, member in self.champion.members.items()}
 
     def forecast(
         self, observations: Observations, origins: Sequence[pd.Timestamp], stations: Sequence[str] = ()

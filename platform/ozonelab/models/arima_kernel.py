@@ -63,7 +63,7 @@ def _start(free: Any, p: int, d: int, q: int, ar: Any, response: Any, covariance
             break
 
 
-@kernel
+@kernel()
 def kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: Any, states: Any, errors: Any) -> None:
     """Fill `states[day + 1]`, and `errors`, whose sum of squares falls as the likelihood, weighed by `counts`, rises.
 

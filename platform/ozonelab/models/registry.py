@@ -229,8 +229,10 @@ _SERIES = {
 }
 
 _DEEP = {
-    "window_mlp": _deep("mlp", "One linear layer over the window", {"units": [25, 50, 100, 200]}),
-    "window_cnn": _deep("cnn_pool", "Narrow convolution and max-pooling", {"filters": [16, 32, 64, 100]}),
+    "window_mlp": _deep("mlp", "One linear layer over the window", {"units": [25, 50, 100, 200]}, units=100),
+    "window_cnn": _deep(
+        "cnn_pool", "Narrow convolution and max-pooling", {"filters": [16, 32, 64, 100]}, kernel=2, stride=1
+    ),
     "lstm": _deep("lstm", "LSTM and a ReLU layer", _UNITS),
     "cnn": _deep("cnn", "Convolution with any kernel and stride", _CONVOLUTION, kernel=4, stride="kernel", filters=100),
     "lstm_cnn": _deep(

@@ -53,7 +53,7 @@ def _set_weight(weights: Any, up: Any, down: Any, row: int, weight: float, C: fl
     down[row] = _BLOCKED if weight <= -C else epsilon if weight <= 0 else -epsilon
 
 
-@kernel
+@kernel()
 def _solve(X: Any, work: Any, weights: Any, C: float, epsilon: float, iterations: int) -> tuple[float, bool]:
     """Fill `weights`, and return the bias and whether it converged. `X` is inputs × rows, padded to whole vectors."""
     (inputs, rows), columns = X.shape, pointer(X)

@@ -68,8 +68,12 @@ class Network:
         neighbours: bool = False,
     ) -> Panel:
         """Stations and columns that the data lacks are all gaps."""
-        start, step = span[0].normalize(), pd.Timedelta(self._grid_step)
-        end = span[1].normalize() + DAY - step if self.task.daily else span[1]
+        step = pd.Timedelta(self._grid_step)
+        # Some networks stamp their hours at half past.
+        stamp = next(self._tables[name] for name in stations if name in self._tables)["time"].iloc[0]
+        midnight = span[0].normalize()
+        start = midnight + (stamp - stamp.normalize()) % step
+        end = span[1].normalize() + (start - midnight) + DAY - step if self.task.daily else span[1]
         length = (end - start) // step + 1
         wanted = [name for name in dict.fromkeys(["o3", *columns]) if name in self._table]
 
@@ -93,7 +97,10 @@ class Network:
             everyone = stepped(grid(list(self._tables.values()), wanted))
             others = [[other != name for other in self.stations] for name in stations]
             nearby = {name: np.stack([_mean(array[rest], 0) for rest in others]) for name, array in everyone.items()}
-        clock = Clock(start.to_datetime64().astype("datetime64[s]"), np.timedelta64(self.step, "s"))
+        clock = Clock(
+            (midnight if self.task.daily else start).to_datetime64().astype("datetime64[s]"),
+            np.timedelta64(self.step, "s"),
+        )
         return Panel(tuple(stations), clock, values, observed, reported, self._issued(stations, columns, clock), nearby)
 
     def _by_day(self, name: str, hourly: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ def experiment_schema(models: Sequence[str]) -> dict[str, Any]:
     """The validated form, widened by the short forms that files may use."""
     schema = Experiment.model_json_schema(mode="serialization")
     for section in [schema, *schema["$defs"].values()]:
+        section.pop("required", None)  # the file that this one extends may hold it
         for field in section.get("properties", {}).values():
             field.pop("title", None)
             if field.get("type") == "array":

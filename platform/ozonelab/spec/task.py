@@ -1,5 +1,6 @@
 """What is forecast, from what, and how the data is split."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
@@ -123,7 +124,7 @@ class FeatureSet(Section):
 
     @property
     def reads_ozone(self) -> bool:
-        return bool(self.ozone_lags or self.same_hour or "o3" in self.rolling)
+        return bool(self.ozone_lags or self.same_hour or any("o3" in re.findall(r"\w+", key) for key in self.rolling))
 
 
 class Preprocessing(Section):

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+import chardet
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -20,10 +20,10 @@ def read_yaml(path: Path) -> Any:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise SpecError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for an experiment file.")
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
+    encoding = chardet.detect(content, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"])["encoding"]
+    if encoding is None:
         raise SpecError(f"{path} is not a text file.")
-    return parse_yaml(str(text), str(path))
+    return parse_yaml(content.decode(encoding, "replace"), str(path))
 
 
 def parse_yaml(text: str, where: str) -> Any:

@@ -1,5 +1,6 @@
 """Optuna, asked in fixed batches, so that neither workers nor interruptions can change what it proposes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -53,9 +54,9 @@ class Tuner:
             number += 1
 
     def tell(self, values: Sequence[float | None]) -> None:
-        """The batch's validation scores, in its order. None stands for a trial that failed."""
+        """The batch's validation scores, in its order. None stands for a trial that failed, which TPE then avoids."""
         for trial, value in zip(self._open, values, strict=True):
-            self._study.tell(trial, value, TrialState.FAIL if value is None else TrialState.COMPLETE)
+            self._study.tell(trial, math.inf if value is None else value)
         self._open = []
 
     def _ask(self, batch: int, position: int) -> dict[str, Any] | None:

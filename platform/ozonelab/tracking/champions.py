@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
@@ -46,7 +47,7 @@ def register(launch: StoredLaunch, experiment: str, folder: Path, cell_runs: Map
     from mlflow.types import ParamSchema, ParamSpec
 
     store, client, name = launch.store, launch.store.client, registered_name(experiment)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         model = Path(scratch, "model")
         mlflow.pyfunc.save_model(
             str(model),
