@@ -1,8 +1,11 @@
 """Sending a sweep to a cluster as a job, so that this machine can be switched off."""
 
+import gzip
 import json
 import os
 import pickle
+import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,9 +19,9 @@ from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import versions
 from ozonelab.sweep.runner import jobs
 
-PARCEL, MANIFEST, STARTED = "parcel.pickle", "manifest.json", "The cluster took the job."
+PARCEL, MANIFEST, STARTED = "parcel.pickle.gz", "manifest.json", "The cluster took the job."
 _TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
-_START_SECONDS = 30
+_START_SECONDS = 120
 
 
 def submit(
@@ -41,15 +44,21 @@ def submit(
             plan.observations,
             launch_command(experiment, data, stations, models, settings),
         )
-        (folder / PARCEL).write_bytes(pickle.dumps(parcel))
+        (folder / PARCEL).write_bytes(gzip.compress(pickle.dumps(parcel), compresslevel=1))
         # Ray shows a job's environment in its dashboard and logs, so a login travels in a file.
         tracking = {name: os.environ[name] for name in _TRACKING if name in os.environ}
-        (folder / MANIFEST).write_text(json.dumps({"versions": versions(), "tracking": tracking}))
+        if tracking.get("MLFLOW_TRACKING_URI", "").startswith("sqlite"):
+            raise ClusterError("MLFLOW_TRACKING_URI names a file on this machine, which the cluster cannot write to.")
+        # Ray would reuse an equal folder, from which the earlier job has removed this file.
+        manifest = {"versions": versions(), "tracking": tracking, "sent": time.time()}
+        (folder / MANIFEST).write_text(json.dumps(manifest))
         job = jobs.submit_job(address, plan.experiment.name, folder, "ozonelab.cli.job")
     log, deadline = "", time.monotonic() + _START_SECONDS
     for text in jobs.read_log(address, job, follow=True):
         log += text
         if STARTED in log or time.monotonic() > deadline:
+            for warning in re.findall("^Warning: .*", log.partition(STARTED)[0], re.MULTILINE):
+                print(warning, file=sys.stderr)
             return job
     last_line = log.strip().rpartition("\n")[2].removeprefix("Error: ")
     raise ClusterError(f"the job {job} did not start: {last_line}")

@@ -1,5 +1,6 @@
 """What a submitted job runs on the cluster's head."""
 
+import gzip
 import json
 import os
 import pickle
@@ -10,18 +11,15 @@ from ozonelab.api.cluster import MANIFEST, PARCEL, STARTED
 from ozonelab.api.launch import launch
 from ozonelab.cli import output
 from ozonelab.cli.main import guarded
-from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import versions
 from ozonelab.sweep.plan import Plan
+from ozonelab.sweep.runner.connection import check_versions
 
 
 def run_parcel() -> int:
     manifest = json.loads(Path(MANIFEST).read_text())
-    for name, sent in manifest["versions"].items():
-        if sent.partition("+")[0] != versions()[name].partition("+")[0]:
-            raise ClusterError(
-                f"the cluster has {name} {versions()[name]}, and the submitting machine {sent}. Install the same version on both."
-            )
+    Path(MANIFEST).unlink()  # it may hold a login
+    check_versions("the cluster's head", versions(), manifest["versions"])
     # The head's own settings come first: it may know the server by another name.
     if "MLFLOW_TRACKING_URI" not in os.environ:
         os.environ.update(manifest["tracking"])
@@ -31,12 +29,12 @@ def run_parcel() -> int:
 
     with plain_errors():
         Store(create=True).experiments()
-    print(STARTED, flush=True)
     if not server_uri():
         output.warn(
             [f"MLFLOW_TRACKING_URI is not set, so the results stay on the head, in {os.environ['OZONELAB_HOME']}."]
         )
-    experiment, models, observations, command = pickle.loads(Path(PARCEL).read_bytes())
+    print(STARTED, flush=True)
+    experiment, models, observations, command = pickle.loads(gzip.decompress(Path(PARCEL).read_bytes()))
     return output.finished(
         launch(Plan(experiment, models, observations), command, address=os.environ.get("RAY_ADDRESS", "auto"))
     )

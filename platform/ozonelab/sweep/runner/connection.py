@@ -1,29 +1,35 @@
 """A private Ray on this machine, or a connection to a cluster."""
 
+import json
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from ozonelab.errors import ClusterError
+from ozonelab.sweep.keys import versions
 
 PACKAGE = Path(__file__).parents[2]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-NOT_SHIPPED = ["__pycache__"]
-_CONNECT_SECONDS = 3
+_CONNECT_SECONDS = 5
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_SCHEDULER_EVENTS": "0",
 }
+_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 @contextmanager
@@ -45,20 +51,26 @@ def cluster_address(address: str | None) -> str | None:
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     if "://" in address:
         raise ClusterError(
-            "`run` joins a cluster at HOST:PORT, such as head:6379. For the http:// address of its dashboard, use `ozonelab submit`."
+            "`run` joins a cluster at HOST:PORT, such as head:6379. For the http:// address of its dashboard, use "
+            "`ozonelab submit`."
         )
     if address not in ("local", "auto"):
-        check_port(address, 6379)
+        address = address if ":" in address else f"{address}:6379"
+        check_access(address)
     return None if address == "local" else address
 
 
-def check_port(address: str, default_port: int) -> None:
-    """Ray would try a wrong address for minutes."""
+def check_access(address: str) -> None:
+    """Ray would try a wrong address for minutes, and abort the process over a missing token file."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
-        socket.create_connection((parts.hostname, parts.port or default_port), _CONNECT_SECONDS).close()
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        socket.create_connection((parts.hostname, port), _CONNECT_SECONDS).close()
     except (OSError, ValueError) as error:
         raise ClusterError(f"no Ray cluster answers at {address.rpartition('@')[2]}: {error}.") from None
+    file = os.environ.get("RAY_AUTH_TOKEN_PATH")
+    if file and not os.environ.get("RAY_AUTH_TOKEN") and not (Path(file).is_file() and Path(file).read_bytes().strip()):
+        raise ClusterError(f"RAY_AUTH_TOKEN_PATH names {file}, which holds no token.")
 
 
 @contextmanager
@@ -67,11 +79,15 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
+    on_terminate = signal.getsignal(signal.SIGTERM)
     # Sockets live in this folder, and their paths must be short.
     with tempfile.TemporaryDirectory(prefix="ozonelab-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         try:
             with environment(_QUIET), warnings.catch_warnings(action="ignore"):
                 _join(address) if address else _start(Path(folder), workers)
+            # Ray's own handler would print a stack trace.
+            if on_terminate is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_terminate)
             yield
         finally:
             if "ray" in sys.modules:
@@ -84,7 +100,7 @@ def _start(folder: Path, workers: int | None) -> None:
     private = {
         "HOME": str(folder),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         # These are found through the real home, which the workers no longer see.
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
@@ -92,40 +108,114 @@ def _start(folder: Path, workers: int | None) -> None:
     with environment(private | ONE_THREAD):
         import ray
 
+        forget_token()
         # Ray read its loopback setting when it was imported, which the calling program may have done.
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+        # A private Ray needs no autoscaler, usage reporter or log relay, and has no option that leaves them out.
+        unneeded = dict.fromkeys(["start_monitor", "start_api_server", "start_log_monitor"], lambda *_, **__: None)
         try:
-            ray.init(
-                "local",
-                num_cpus=workers,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.CRITICAL,
-                _temp_dir=str(folder),
-            )
+            with patch.multiple(ray._private.node.Node, **unneeded):
+                ray.init(
+                    "local",
+                    num_cpus=workers,
+                    log_to_driver=False,
+                    logging_level=logging.CRITICAL,
+                    _temp_dir=str(folder),
+                )
         except Exception as error:  # Ray raises plain exceptions
             raise ClusterError(f"Ray did not start: {error}") from None
 
 
 def _join(address: str) -> None:
-    with environment({"RAY_py_gcs_connect_timeout_s": str(_CONNECT_SECONDS)}):
+    settings = {
+        "RAY_py_gcs_connect_timeout_s": str(_CONNECT_SECONDS),
+        "RAY_gcs_rpc_server_connect_timeout_s": "1",
+        "RAY_gcs_server_port_wait_time_s": "1",
+        "RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1",
+    }
+    shipped: dict[str, Any] = shipment()
+    if _JOB_CONFIG in os.environ:
+        # A submitted job has the package already. Its folder, with the data and a login, stays on the head.
+        job = json.loads(os.environ[_JOB_CONFIG])
+        job["runtime_env"].pop("working_dir", None)
+        shipped, settings[_JOB_CONFIG] = {}, json.dumps(job)
+    with environment(settings):
         import ray
 
-        # A job that `submit` sent has the package already.
-        shipped = (
-            {}
-            if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-            else {"py_modules": [str(PACKAGE)], "excludes": NOT_SHIPPED, "env_vars": ONE_THREAD}
-        )
+        forget_token()
+        if not ray._private.services.find_node_ids():
+            raise ClusterError(
+                f"`run` can join {address} only from one of the cluster's nodes, and none runs on this machine. From "
+                "here, use `ozonelab submit`."
+            )
         try:
-            with environment({"RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1"}):
+            with _silenced():
                 ray.init(address, runtime_env=shipped, log_to_driver=False, logging_level=logging.CRITICAL)
         except Exception as error:  # Ray raises plain exceptions
             raise refusal(address, error) from None
+    _check_nodes()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Ray's compiled code logs straight to the process's output."""
+    with ExitStack() as stack:
+        nowhere = stack.enter_context(Path(os.devnull).open("wb"))
+        for stream in 1, 2:
+            kept = os.dup(stream)
+            stack.callback(os.close, kept)
+            stack.callback(os.dup2, kept, stream)
+            os.dup2(nowhere.fileno(), stream)
+        yield
+
+
+def shipment() -> dict[str, Any]:
+    """Ray's runtime environment: workers run this very copy of the package."""
+    return {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"], "env_vars": dict(ONE_THREAD)}
+
+
+def forget_token() -> None:
+    """Ray keeps the first token that it finds for as long as the process lives."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _check_nodes() -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    ask = ray.remote(num_cpus=0, max_retries=0)(lambda: versions())
+    answers = {
+        node["NodeManagerAddress"]: ask.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        ).remote()
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("CPU")
+    }
+    for host, answer in answers.items():
+        try:
+            check_versions(f"the node {host}", ray.get(answer), versions())
+        except ray.exceptions.RayTaskError as error:
+            raise ClusterError(f"the node {host} cannot run ozonelab: {error.cause}") from None
+        except ray.exceptions.RayError:
+            continue  # the node has just left
+
+
+def check_versions(place: str, found: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    """Another release may give another result. A CPU and a CUDA build count as the same."""
+    for name, version in wanted.items():
+        if found[name].partition("+")[0] != version.partition("+")[0]:
+            raise ClusterError(
+                f"{place} has {name} {found[name]}, but the sweep was launched with {version}. Install the same "
+                "version on both."
+            )
 
 
 def refusal(address: str, error: Exception) -> ClusterError:
     text = " ".join(str(error).split())
     if "token" in text.lower() or "authenticat" in text.lower():
         text = "the token is missing or wrong. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH to the cluster's."
+    elif isinstance(error, ConnectionError):
+        text = "something else answers there. `run` takes the head's port, 6379, and `submit` its dashboard's, 8265."
     return ClusterError(f"cannot use the Ray cluster at {address.rpartition('@')[2]}: {text}")

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ozonelab.errors import ClusterError, OzonelabError
-from ozonelab.sweep.runner.connection import NOT_SHIPPED, ONE_THREAD, PACKAGE, check_port, environment, refusal
+from ozonelab.errors import ClusterError
+from ozonelab.sweep.runner.connection import check_access, environment, forget_token, refusal, shipment
 
 _DASHBOARD_PORT = 8265
 _POLL_SECONDS = 0.5
+_LARGEST_UPLOAD_MB = 100
 
 
 def dashboard_address(address: str | None) -> str:
@@ -21,7 +22,7 @@ def dashboard_address(address: str | None) -> str:
         raise ClusterError(
             f"give the address of the cluster's dashboard, such as --address http://head:{_DASHBOARD_PORT}."
         )
-    check_port(address, 443 if address.startswith("https") else 80)
+    check_access(address)
     return address
 
 
@@ -33,12 +34,13 @@ def _client(address: str) -> Iterator[Any]:
     ):
         from ray.job_submission import JobSubmissionClient
 
+        forget_token()
         logging.disable(logging.WARNING)
         try:
             yield JobSubmissionClient(address)
-        except OzonelabError:
-            raise
         except Exception as error:  # Ray raises plain exceptions
+            if "status code 404" in str(error):
+                raise ClusterError("the cluster knows no such job. `ozonelab job status` lists its jobs.") from None
             raise refusal(address, error) from None
         finally:
             logging.disable(logging.NOTSET)
@@ -46,15 +48,17 @@ def _client(address: str) -> Iterator[Any]:
 
 def submit_job(address: str, name: str, folder: Path, module: str) -> str:
     """Run a module of this package on the head, in a copy of `folder`."""
-    shipped = {
-        "working_dir": str(folder),
-        "py_modules": [str(PACKAGE)],
-        "excludes": NOT_SHIPPED,
-        "env_vars": ONE_THREAD,
-    }
+    if (size := sum(file.stat().st_size for file in folder.iterdir()) / 1e6) > _LARGEST_UPLOAD_MB:
+        raise ClusterError(
+            f"the data packs to {size:,.0f} MB, and Ray takes {_LARGEST_UPLOAD_MB} MB per job. Send fewer files, or copy "
+            "them to the head and use `ozonelab run --address` there."
+        )
+    shipped = shipment() | {"working_dir": str(folder)}
+    # A stopped job needs longer than Ray's 3 seconds to close its runs.
+    shipped["env_vars"]["RAY_JOB_STOP_WAIT_TIME_S"] = "60"
     with _client(address) as client:
         return str(
-            client.submit_job(entrypoint=f"python -m {module}", runtime_env=shipped, metadata={"experiment": name})
+            client.submit_job(entrypoint=f"exec python -m {module}", runtime_env=shipped, metadata={"experiment": name})
         )
 
 
@@ -68,7 +72,7 @@ def list_jobs(address: str, job: str | None) -> list[dict[str, Any]]:
     return [
         {
             "job": one.submission_id,
-            "experiment": one.metadata.get("experiment"),
+            "experiment": (one.metadata or {}).get("experiment"),
             "status": one.status.value,
             "started": one.start_time,
             "ended": one.end_time,
