@@ -6,6 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.signal import lfilter
 
+MEMORY_DAYS = 10
+"""How far back "lately" reaches."""
+
+Columns = dict[str, np.ndarray]
+
 
 def fading_mean(series: np.ndarray, memory: float, weights: np.ndarray | None = None, axis: int = -1) -> np.ndarray:
     """The mean of the past, in which a value's weight falls by a factor of e every `memory` rows."""
@@ -22,9 +27,7 @@ def same_hour_mean(series: np.ndarray, days: float, per_day: int, weights: np.nd
     return means.reshape(*series.shape[:-1], -1)[..., : series.shape[-1]]
 
 
-def block_means(
-    name: str, series: np.ndarray, origins: np.ndarray, hours: Sequence[int], per_day: int
-) -> dict[str, np.ndarray]:
+def block_means(name: str, series: np.ndarray, origins: np.ndarray, hours: Sequence[int], per_day: int) -> Columns:
     """The newest value at each origin, then the means of ever older blocks, which end so many hours back."""
     edges = np.unique([0, 1, *(math.ceil(span * per_day / 24) for span in hours)])
     totals = np.pad(series, (edges[-1], 0)).cumsum()[origins + edges[-1] - edges[:, None]]

@@ -1,15 +1,16 @@
 """The other instruments and the inputs known ahead, in units that mean the same at any station."""
 
+import math
+
 import numpy as np
 
-from ozonelab.models.pooled.history import block_means, fading_mean, same_hour_mean
-from ozonelab.models.pooled.ozone import MEMORY_DAYS, Columns
+from ozonelab.models.pooled.history import MEMORY_DAYS, Columns, block_means, fading_mean, same_hour_mean
 from ozonelab.samples.samples import Samples
 
 _RANKS = np.linspace(-1, 1, 17)
 _WIND = ("wind_speed", "wind_direction_sin", "wind_direction_cos")
-_NETWORK_HOURS = (1, 3, 6, 12, 24, 48)
-_STATION_HOURS = (2, 24)
+_DAILY_DRIVERS = ("solar_radiation", "temperature", "wind_speed", "no2")
+_NETWORK_HOURS = (3, 6, 12, 24, 48)
 _AROUND_TARGET = {"at": (0,), "before": (-2, -4), "long_before": (-9, -16), "after": (2,)}
 """Hours from the target at which an input known ahead is read."""
 _PAIRS_AT_ONCE = 500_000
@@ -40,25 +41,31 @@ class Ranks:
 
 
 class PastInputs:
-    """The inputs as they stood at some origins."""
+    """The inputs as they stood at some origins. `same_hour` holds the newest row at each target's clock time."""
 
-    def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray) -> None:
+    def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray, same_hour: np.ndarray) -> None:
         self.ranks, self.samples, self.origins = ranks, samples, origins
         self.network = ranks.network_mean(samples.known[:, 1:])
         day = samples.clock.per_day
         self.shared: Columns = {}
+        self.slow: Columns = {}
+        self.at_leads: Columns = {}
         for name, series in _with_wind(samples.variables[1:], self.network).items():
             profile = same_hour_mean(series, MEMORY_DAYS, day)
             self.shared |= block_means(f"network_{name}", series - profile, origins, _NETWORK_HOURS, day)
             self.shared[f"network_{name}"] = series[origins]
-            self.shared[f"network_{name}_level"] = fading_mean(profile, day)[origins]
+            self.slow[f"network_{name}_level"] = fading_mean(profile, day)[origins]
+            if name in _DAILY_DRIVERS:
+                self.at_leads[f"{name}_profile"] = profile[same_hour]
+                self.at_leads[f"{name}_day_before"] = (series - profile)[same_hour]
 
     def columns(self, station: int) -> Columns:
         day, columns = self.samples.clock.per_day, dict(self.shared)
         own = self.ranks.completed(station, self.samples.known[station, 1:], self.network)
         for name, series in _with_wind(self.samples.variables[1:], own).items():
             departure = series - same_hour_mean(series, MEMORY_DAYS, day)
-            columns |= block_means(f"own_{name}", departure, self.origins, _STATION_HOURS, day)
+            columns |= block_means(f"own_{name}", series, self.origins, (4, 10, 21, 27), day)
+            columns |= block_means(f"own_{name}_departure", departure, self.origins, (2, 24), day)
         return columns
 
 
@@ -70,7 +77,7 @@ class InputsAhead:
         self.same_hour = (origins[:, None] - -leads % samples.clock.per_day).clip(0)
         self.past = ahead_at(samples, np.arange(origins.max() + 1), np.array(0))
         self.network_past = ranks.network_mean(self.past)
-        pieces = -(-leads.size * len(samples.known) // _PAIRS_AT_ONCE)
+        pieces = math.ceil(leads.size * len(samples.known) / _PAIRS_AT_ONCE)
         pairs = list(zip(np.array_split(origins, pieces), np.array_split(leads, pieces), strict=True))
         self.around = {
             name: np.concatenate([self._read(*pair, hours) for pair in pairs], axis=2)

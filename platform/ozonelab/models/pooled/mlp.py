@@ -1,50 +1,65 @@
-"""Small networks that share their weights between all stations and leads."""
+"""Small networks that share their weights between all stations."""
 
+import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu, silu
+from torch.nn.functional import silu
 
-from ozonelab.models.deep.training import Batch, predict, restore, seeded, train
+from ozonelab.models.deep.training import Batch, predict, restore, seeded, train, trains_in_bfloat16
 from ozonelab.models.forecaster import Forecaster
 from ozonelab.models.pooled.context import Context, Table
 from ozonelab.samples.samples import Samples
 
-_ROWS, _LEADS, _BATCH = 200_000, 8, 256
-_PAIRS_AT_ONCE = 4096
+_ROWS, _LEADS, _BATCH, _HEAD_UNITS = 160_000, 8, 256, 48
+_MIXING_DAYS = 20
+_PAIRS_AT_ONCE = 8192
+_NOISE = {"recent": 0.25, "slow": 3, "inputs": 1, "same_hour": 1.25, "ahead": 0.3, "timing": 0, "carried": 0}
+"""By kind of feature. Slow ones get the most, because a network could tell the date by them and recall its ozone."""
 
 
 class _Network(nn.Module):
-    """A trunk sums up each origin once, and a small head reads that beside each lead's own features."""
+    """A trunk sums up an origin once. A small head reads that beside each lead's own features, and gives the departure
+    as a constant plus a share of each value that is carried forward."""
 
-    def __init__(self, stations: int, at_origin: int, at_lead: int, units: int, dropout: float) -> None:
+    def __init__(self, stations: int, at_origin: int, at_lead: int, carried: int, units: int) -> None:
         super().__init__()
-        self.station = nn.Parameter(torch.zeros(stations, units))
-        self.origin, self.dropout = nn.Linear(at_origin, units), nn.Dropout(dropout)
-        self.summary, self.lead = nn.Linear(units, 64), nn.Linear(at_lead, 64, bias=False)
-        self.head = nn.Sequential(nn.Linear(64, 64), nn.ReLU(inplace=True), nn.Linear(64, 1))
+        self.station_trunk = nn.Parameter(torch.zeros(stations, units))
+        self.station_head = nn.Parameter(torch.zeros(stations, _HEAD_UNITS))
+        self.trunk, self.summary = nn.Linear(at_origin, units), nn.Linear(units, _HEAD_UNITS)
+        self.lead, self.hidden = nn.Linear(at_lead, _HEAD_UNITS, bias=False), nn.Linear(_HEAD_UNITS, _HEAD_UNITS)
+        self.shares = nn.Linear(_HEAD_UNITS, carried)
+        self.shares.weight.data *= 0.3
+        nn.init.zeros_(self.shares.bias)
 
-    def forward(self, station: Tensor, at_origin: Tensor, at_leads: Tensor) -> Tensor:
-        summary = self.summary(self.dropout(silu(self.origin(at_origin) + self.station[station])))
-        return self.head(relu(self.lead(at_leads) + summary[:, None]))[..., 0]
+    def forward(self, station: Tensor, at_origin: Tensor, at_leads: Tensor, carried: Tensor, kept: Tensor) -> Tensor:
+        trunk = silu(self.trunk(at_origin) + self.station_trunk[station].to(at_origin.dtype)) * kept
+        summary = self.summary(trunk) + 5 * self.station_head[station].to(at_origin.dtype)
+        hidden = self.hidden(self.lead(at_leads).add_(summary[:, None]).relu_()).relu_()
+        return (self.shares(hidden) * carried).sum(-1)
 
 
 class PooledMLP(Forecaster):
-    """The mean of several networks. A few years hold few spells of weather, so each is trained briefly, on noisy inputs."""
+    """The mean of several networks, each trained for `steps` batches, or fewer on little data.
+
+    A few years hold few spells of weather, which a network soon learns by heart. So each example is a mixture of two
+    nearby days, with `noise` standard deviations added to the inputs.
+    """
 
     def __init__(
         self,
-        members: int = 8,
-        units: int = 128,
-        steps: int = 700,
+        networks: int = 16,
+        units: int = 256,
+        steps: int = 1400,
         learning_rate: float = 0.002,
-        noise: float = 0.7,
-        dropout: float = 0.3,
+        noise: float = 0.4,
+        dropout: float = 0.5,
         seed: int = 0,
     ) -> None:
-        self.members = members
+        self.networks = networks
         self.units = units
         self.steps = steps
         self.learning_rate = learning_rate
@@ -55,33 +70,17 @@ class PooledMLP(Forecaster):
     def fit(self, samples: Samples) -> Self:
         random = np.random.default_rng(self.seed)
         self.context_ = Context().fit(samples)
-        examples = self.context_.examples(samples, _ROWS, _LEADS, random)
-        table = examples.table
-        self.moments_ = [_moments(block) for block in _blocks(table)]
-        station, at_origin, at_leads = self._inputs(table)
-        self.sizes_ = [len(samples.known), at_origin.shape[-1], at_leads.shape[-1]]
-        widths = [block.shape[-1] for block in _blocks(table)]
-        spread = self.noise * np.repeat([0.3, 1, 0.7, 0], widths)
-        noise = torch.tensor(random.standard_normal((16 * _BATCH, len(spread))) * spread, dtype=torch.float32)
-        origin_noise, lead_noise = noise.split(self.sizes_[1:], dim=1)
-
-        def batch(rows: np.ndarray) -> Batch:
-            start, index = random.integers(len(noise) - len(rows)), torch.from_numpy(rows)
-            drawn = slice(start, start + len(rows))
-            inputs = (
-                station[index],
-                at_origin.index_select(0, index).add_(origin_noise[drawn]),
-                at_leads.index_select(0, index).add_(lead_noise[drawn, None]),
-            )
-            return Batch(inputs, torch.from_numpy(examples.departure[rows]), torch.from_numpy(examples.weight[rows]))
-
-        steps = min(self.steps, 10 * -(-len(station) // _BATCH))
-        self.fits_ = []
-        for seed in random.integers(2**31, size=self.members).tolist():
-            fit = train(
+        table, departure = self.context_.examples(samples, _ROWS, _LEADS, self.seed)
+        self.moments_ = [_moments(table.at_origin), _moments(table.at_leads)]
+        inputs = self._inputs(table)
+        self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[1:])]
+        batch = self._batches(table, inputs, departure, samples.clock.per_day, random)
+        steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS))
+        self.fits_ = [
+            train(
                 self._network(seed),
                 batch,
-                np.resize(random.permutation(len(station)), steps * _BATCH),
+                np.resize(random.permutation(len(departure)), steps * _BATCH),
                 epochs=1,
                 batch_size=_BATCH,
                 learning_rate=self.learning_rate,
@@ -90,22 +89,21 @@ class PooledMLP(Forecaster):
                 weight_decay=0.5,
                 bfloat16=True,
             )
-            self.fits_.append(fit)
+            for seed in random.integers(2**31, size=self.networks).tolist()
+        ]
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
         networks = [restore(self._network(0), fit.weights) for fit in self.fits_]
-        size = -(-_PAIRS_AT_ONCE // len(samples.leads))
 
         def departure(table: Table) -> np.ndarray:
-            inputs, rows = self._inputs(table), np.arange(len(table.station))
-            return np.mean(
-                [
-                    predict(one, lambda part: [x[part[0] : part[-1] + 1] for x in inputs], rows, size)
-                    for one in networks
-                ],
-                axis=0,
-            )
+            inputs = self._inputs(table)
+
+            def part(rows: np.ndarray) -> list[Tensor]:
+                return [*(one[rows[0] : rows[-1] + 1] for one in inputs), torch.ones(())]
+
+            rows, size = np.arange(len(table.station)), math.ceil(_PAIRS_AT_ONCE / len(samples.leads))
+            return np.mean([predict(network, part, rows, size) for network in networks], axis=0)
 
         return self.context_.forecast(samples, departure)
 
@@ -113,23 +111,52 @@ class PooledMLP(Forecaster):
         return {"method": self.fits_[0].method}
 
     def _network(self, seed: int) -> _Network:
-        stations, at_origin, at_lead = self.sizes_
+        stations, at_origin, at_lead, carried = self.sizes_
         with seeded(seed):
-            return _Network(stations, at_origin, at_lead, self.units, self.dropout)
+            return _Network(stations, at_origin, at_lead, carried, self.units)
 
     def _inputs(self, table: Table) -> list[Tensor]:
-        """The station, and the standardised features of the origin and of its leads."""
-        past, inputs, at_leads, exact = (
-            ((torch.from_numpy(block) - torch.tensor(mean)) / torch.tensor(spread)).clamp_(-5, 5)
-            for block, (mean, spread) in zip(_blocks(table), self.moments_, strict=True)
-        )
-        return [torch.from_numpy(table.station), torch.cat([past, inputs], -1), torch.cat([at_leads, exact], -1)]
+        """The stations, the table's features, which are standardised in place, and the carried values with a 1."""
+        features = [torch.from_numpy(table.at_origin), torch.from_numpy(table.at_leads)]
+        carried = nn.functional.pad(features[1][..., -table.widths["carried"] :], (0, 1), value=1)
+        for block, (mean, spread) in zip(features, self.moments_, strict=True):
+            block.sub_(torch.tensor(mean)).div_(torch.tensor(spread)).clamp_(-5, 5)
+        return [torch.from_numpy(table.station), *features, carried]
+
+    def _batches(
+        self, table: Table, inputs: list[Tensor], departure: np.ndarray, per_day: int, random: np.random.Generator
+    ) -> Callable[[np.ndarray], Batch]:
+        precision = torch.bfloat16 if trains_in_bfloat16() else torch.float32
+        station, *features, carried = inputs
+        mixed = [*(one.to(precision) for one in features), carried, torch.from_numpy(departure)]
+        # In this order, neighbouring rows are one station's nearby days at one clock time.
+        order = np.lexsort((table.origin, table.origin % per_day, table.station))
+        # Slices of one pool of noise cost far less than new noise for each batch.
+        pool = 16 * _BATCH
+        spread = self.noise * np.repeat([_NOISE[kind] for kind in table.widths], list(table.widths.values()))
+        noise = torch.tensor(random.standard_normal((pool, len(spread))) * spread, dtype=precision)
+        origin_noise, lead_noise = noise.split(self.sizes_[1:3], dim=1)
+        kept = torch.tensor((random.random((pool, self.units)) >= self.dropout) / (1 - self.dropout), dtype=precision)
+
+        def batch(places: np.ndarray) -> Batch:
+            others = places + random.integers(-_MIXING_DAYS, _MIXING_DAYS + 1, len(places))
+            own, other = torch.from_numpy(order[places]), torch.from_numpy(order.take(others, mode="wrap"))
+            share = torch.from_numpy(random.random(len(places), np.float32) / 2)
+            at_origin, at_leads, carried, targets = (
+                one.index_select(0, own).lerp_(
+                    one.index_select(0, other), share.to(one.dtype).view(-1, *[1] * (one.ndim - 1))
+                )
+                for one in mixed
+            )
+            start = random.integers(pool - len(places))
+            drawn = slice(start, start + len(places))
+            noisy = at_origin.add_(origin_noise[drawn]), at_leads.add_(lead_noise[drawn, None])
+            return Batch((station[own], *noisy, carried, kept[drawn]), targets)
+
+        return batch
 
 
-def _blocks(table: Table) -> list[np.ndarray]:
-    return [table.past, table.inputs, table.at_leads, table.exact]
-
-
-def _moments(block: np.ndarray) -> np.ndarray:
-    rows = tuple(range(block.ndim - 1))
-    return np.array([block.mean(rows, float), block.std(rows, float) + 0.01], "f4")
+def _moments(features: np.ndarray) -> np.ndarray:
+    """Each feature's mean and spread, from enough rows."""
+    some = features[:: math.ceil(len(features) / 10_000)].reshape(-1, features.shape[-1])
+    return np.array([some.mean(axis=0, dtype=float), some.std(axis=0, dtype=float) + 0.01], "f4")
