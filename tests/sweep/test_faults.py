@@ -92,6 +92,8 @@ def wait_for(condition, seconds=300):
 
 
 def in_mid_sweep(file, fits, *words):
+    # A shell makes background jobs ignore Ctrl-C, and their children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     driver = subprocess.Popen(
         command("run", file, "--workers", 2, *words),
         stderr=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,8 @@ from ozonelab.errors import OzonelabError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Importing pandas and MLflow makes a million objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
     options = build_parser().parse_args(arguments)
     return guarded(lambda: options.command(options))
 
@@ -32,4 +35,6 @@ def guarded(command: Callable[[], int | None]) -> int:
     except KeyboardInterrupt:
         print("Stopped. What had finished is kept.", file=sys.stderr)
         return 130
+    finally:
+        gc.freeze()  # and once more at exit
     return status

@@ -12,6 +12,9 @@ from ozonelab.samples.panel import Panel
 from ozonelab.samples.preparation import Preparation
 from ozonelab.samples.splits import Fold
 
+_ABSURD = 1e30
+"""Beyond this, squared errors could overflow."""
+
 
 @dataclass
 class Pipeline:
@@ -42,7 +45,7 @@ class Pipeline:
         return getattr(self.model, "converged_", True)
 
     def _to_ozone(self, output: np.ndarray, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        if not np.isfinite(output).all():
-            raise ValueError("the model's forecasts are not all finite")
+        if not (np.abs(output) < _ABSURD).all():
+            raise ValueError("the model diverged: its forecasts are not all finite")
         rows = origins[:, None] + np.array(self.preparation.task.leads)
         return np.maximum(np.asarray(output, float) + self.preparation.baseline(panel, rows), 0)

@@ -68,7 +68,11 @@ _CARRIED = _Carried()
 def load(path: str, sources: Mapping[str, str]) -> Any:
     """The object at `module:name`. A user's modules come from `sources`, in place of any earlier version."""
     if not sources.items() <= _CARRIED.sources.items():
-        for name in [name for name, module in sys.modules.items() if vars(module).get("__loader__") is _CARRIED]:
+        for name in [
+            name
+            for name, module in sys.modules.items()
+            if getattr(module, "__dict__", {}).get("__loader__") is _CARRIED
+        ]:
             del sys.modules[name]
         _CARRIED.sources = dict(sources)
         if _CARRIED not in sys.meta_path:

@@ -65,7 +65,7 @@ class GapFiller:
             gaps = np.flatnonzero(np.isnan(series))
             guess = self.profiles[variable, slots[gaps]]
             if self.method == "carry" and len(gaps):
-                source = newest_valid(series)[gaps]
+                source = np.maximum.accumulate(np.where(np.diff(gaps, prepend=-2) > 1, gaps, 0)) - 1
                 guess = np.where((source >= 0) & (gaps - source <= clock.steps(CARRY_LIMIT)), series[source], guess)
             elif self.method in ("regression", "neighbours"):
                 guess += (

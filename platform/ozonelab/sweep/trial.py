@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ozonelab.errors import NotApplicable
-from ozonelab.evaluation.metrics import scores
+from ozonelab.evaluation.metrics import METRICS, scores
 from ozonelab.models.blend import combine, learn_weights
 from ozonelab.models.pipeline import Pipeline
 from ozonelab.samples.panel import Panel, take
@@ -76,12 +76,13 @@ def validate(
             details = pipeline.model.describe()
     seconds = (perf_counter() - started) / len(settings)
 
-    results = []
+    # The UI plots the metric that was logged first.
+    results, names = [], dict.fromkeys([cell.search.metric, *METRICS])
     for forecasts in np.split(np.concatenate(folds, axis=2), len(settings)):
         learned = {"weights": learn_weights(forecasts, observed)} if cell.recipe.model.parts else {}
         forecast = combine(forecasts, learned["weights"]) if learned else forecasts[0]
         by_station = [scores(*pair) for pair in zip(observed, forecast, strict=True) if not np.isnan(pair[0]).all()]
-        means = {f"val_{name}": float(np.mean([one[name] for one in by_station])) for name in by_station[0]}
+        means = {f"val_{name}": float(np.mean([one[name] for one in by_station])) for name in names}
         results.append(Validation(forecast, means | {"fit_seconds": seconds}, details, learned))
     return results
 

@@ -1,13 +1,14 @@
 """One cell's runs in MLflow: a top-level run per station, with the tuning trials under the first."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from mlflow.entities import Run
 
-from ozonelab.tracking.links import runs_link
+from ozonelab.tracking.links import comparison_link
 
 if TYPE_CHECKING:
     from ozonelab.tracking.ledger import Ledger
@@ -196,13 +197,14 @@ class CellBook:
                 for one in trials
             ]
             self._store.save(first.run_id, {"trials.json": json.dumps(table)})
+        best_first = sorted(trials, key=lambda one: one.metrics.get("val_rmse", math.inf))
         for run in self._final.values():
             # A cell with a failure gets no search key, so the next launch looks at it again.
             run.search_key = "" if first.failed_trials or run.status == "failed" else search_key
             tags = {"ozonelab.search": run.search_key}
             if trials:
-                link = runs_link(self._ledger.experiment_id, f"tags.`{PARENT}` = '{first.run_id}'")
-                tags["mlflow.note.content"] = f"[Compare this cell's {len(trials)} tuning trials]({link})"
+                link = comparison_link(self._ledger.experiment_id, [one.run_id for one in best_first])
+                tags["mlflow.note.content"] = f"[Compare this cell's tuning trials]({link})"
             self._store.log(run.run_id, tags=tags)
             self._ledger.current[self._key, run.station] = run
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ozonelab.errors import TrackingError
 from ozonelab.tracking.ledger import Ledger
-from ozonelab.tracking.links import launch_link, report_link
+from ozonelab.tracking.links import leaderboard_link, leaderboard_view, report_link
 from ozonelab.tracking.store import FORMAT, Store, check_format
 
 FILES = ("experiment.yaml", "results.parquet", "results.csv", "leaderboard.parquet", "leaderboard.csv", "report.html")
@@ -33,7 +33,7 @@ class StoredLaunch:
 
     @property
     def link(self) -> str:
-        return launch_link(self.experiment_id, self.key, self.metric)
+        return leaderboard_link(self.experiment_id)
 
 
 def find_launch(store: Store, experiment_id: str) -> StoredLaunch | None:
@@ -73,6 +73,7 @@ def record_launch(
     launch = StoredLaunch(store, experiment_id, run_id, key, tags["metric"])
     note = f"The latest launch: [report]({report_link(experiment_id, run_id)}), [leaderboard]({launch.link})"
     store.client.set_experiment_tag(experiment_id, "mlflow.note.content", note)
+    store.client.set_experiment_tag(experiment_id, *leaderboard_view(key, launch.metric))
     store.client.set_experiment_tag(experiment_id, "ozonelab.launched", time.time())
     store.client.set_terminated(run_id)
     return launch

@@ -1,24 +1,41 @@
 """Addresses inside the MLflow UI, from its root."""
 
-from urllib.parse import quote, urlencode
+import json
+import time
+from collections.abc import Sequence
+from urllib.parse import urlencode
 
+# Without this the UI opens in a mode that hides runs.
 _MODE = {"workflowType": "machine_learning"}
+_VIEW = "leaderboard"
+_COMPARED_RUNS = 50
+START = f"#/experiments?{urlencode(_MODE)}"
 
 
-def runs_link(experiment_id: str, condition: str, metric: str = "rmse") -> str:
-    """The runs that meet a condition, the best on validation first."""
-    columns = [f"metrics.`{name}`" for name in (f"val_{metric}", metric, "r2", "skill", "fit_seconds")]
-    query = {
-        "searchFilter": condition,
-        "orderByKey": columns[0],
-        "orderByAsc": "true",
-        "selectedColumns": ",".join(columns),
+def leaderboard_view(launch_key: str, metric: str) -> tuple[str, str]:
+    """The experiment's tag for a saved view: one launch's cells with their scores, the best on validation first."""
+    scores = [f"metrics.`{name}`" for name in (f"val_{metric}", metric, "r2", "skill")]
+    state = {
+        "searchFilter": f"tags.launch = '{launch_key}'",
+        "orderByKey": scores[0],
+        "orderByAsc": True,
+        "selectedColumns": [*scores, *(f"params.`{name}`" for name in ("model", "feature_set", "station"))],
     }
-    return f"#/experiments/{experiment_id}/runs?{urlencode(query | _MODE, quote_via=quote)}"
+    view = {"name": "Leaderboard", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    return f"mlflow.sharedViewState.{_VIEW}", json.dumps(view)
 
 
-def launch_link(experiment_id: str, launch_key: str, metric: str) -> str:
-    return runs_link(experiment_id, f"tags.launch = '{launch_key}'", metric)
+def leaderboard_link(experiment_id: str) -> str:
+    return f"#/experiments/{experiment_id}/runs?{urlencode({'viewStateShareKey': _VIEW} | _MODE)}"
+
+
+def comparison_link(experiment_id: str, run_ids: Sequence[str]) -> str:
+    """The first runs in parallel coordinates."""
+    query = {
+        "runs": json.dumps(run_ids[:_COMPARED_RUNS], separators=(",", ":")),
+        "experiments": json.dumps([experiment_id]),
+    }
+    return f"#/compare-runs?{urlencode(query | _MODE)}"
 
 
 def report_link(experiment_id: str, run_id: str) -> str:

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from ozonelab.errors import TrackingError
 from ozonelab.tracking.database import artifact_root
 from ozonelab.tracking.launches import find_launch
+from ozonelab.tracking.links import START
 from ozonelab.tracking.store import Store, without_login
 
 _START_SECONDS = 120
@@ -24,7 +25,7 @@ def serving(name: str | None, port: int) -> Iterator[tuple[str, subprocess.Popen
     store = Store(create=True)
     experiments = [store.experiment(name)] if name else store.experiments()
     launch = find_launch(store, experiments[0].experiment_id) if experiments else None
-    page = launch.link if launch else "#/experiments?workflowType=machine_learning"
+    page = launch.link if launch else START
     if store.is_http:
         yield f"{without_login(store.uri).rstrip('/')}/{page}", None
         return
@@ -34,6 +35,7 @@ def serving(name: str | None, port: int) -> Iterator[tuple[str, subprocess.Popen
     command += ["--no-serve-artifacts", "--default-artifact-root", artifact_root()]
     # The address may hold a password, which must not show in the list of processes.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     with tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log, process_group=0)
         try:
