@@ -2,8 +2,8 @@
 
 Two simulated stations, a model per station, 24 hours ahead from each midnight of the last 56 days, refitted every 7.
 All get 48 lags and the calendar. The peers are run with a model per lead, which like ours forecasts each lead
-directly, and with one model that feeds on its own forecasts. Our time is that of a whole launch from Python on a running
-Ray, with validation, baselines, MLflow and the report.
+directly, and with one model that feeds on its own forecasts. Our time is that of a whole launch from Python on a
+running Ray, with validation, baselines, MLflow and the report.
 """
 
 import logging

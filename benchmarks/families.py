@@ -11,8 +11,8 @@ from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.trial import splits_of
 
 TASKS = {
-    "ml_comparison": "rtree reptree rf bagged_rtree mlp bagged_mlp ridge lasso pls gp svr_linear svr_rbf network rbf_network "
-    "gradient_boosting adaboost hist_boosting lightgbm",
+    "ml_comparison": "rtree reptree rf bagged_rtree mlp bagged_mlp ridge lasso pls gp svr_linear svr_rbf "
+    "network rbf_network gradient_boosting adaboost hist_boosting lightgbm",
     "functional_ar": "far var arima nnar hourly_svr hourly_rf",
     "deep_48h_paper": "recent_mean ridge cnn cnn_lstm",
     "best_48h": "blend",

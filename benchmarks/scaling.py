@@ -89,7 +89,8 @@ def trials():
     for first, last in (1000, 2000), (5000, 6000), (9000, len(ends) - 1):
         row(
             f"Trials {first:,} to {first + 1000:,}",
-            f"{1000 * (ends[last] - ends[first]) / (last - first):.1f} ms a trial, driver {memory[: ends[last]].iloc[-1]:.0f} MB",
+            f"{1000 * (ends[last] - ends[first]) / (last - first):.1f} ms a trial, "
+            f"driver {memory[: ends[last]].iloc[-1]:.0f} MB",
         )
     row(f"All {len(ends):,} TPE trials, 50 stations", f"{total:.0f} s, and {again:.1f} s for a relaunch")
 

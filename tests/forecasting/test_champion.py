@@ -35,16 +35,16 @@ FAMILIES = [
     "blend",
 ]
 OWN = """
-import torch
+from torch import nn
 from sklearn.linear_model import Ridge
 
 class Mine(Ridge):
     pass
 
-class Net(torch.nn.Module):
+class Net(nn.Module):
     def __init__(self, window, inputs, leads, width=4):
         super().__init__()
-        self.layers = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(window * inputs, width), torch.nn.Linear(width, leads))
+        self.layers = nn.Sequential(nn.Flatten(), nn.Linear(window * inputs, width), nn.Linear(width, leads))
 
     def forward(self, windows):
         return self.layers(windows)

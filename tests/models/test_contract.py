@@ -93,5 +93,5 @@ def test_it_is_an_estimator_that_takes_its_whole_search_space(name):
 
 
 def test_an_unknown_parameter_is_named_with_the_nearest():
-    with pytest.raises(ozonelab.OzonelabError, match="'bag_sise'. The nearest is 'bag_size'"):
+    with pytest.raises(ozonelab.OzonelabError, match=r"'bag_sise'\. The nearest is 'bag_size'"):
         ozonelab.make_model("bagged_rf", bag_sise=0.5)

@@ -101,7 +101,8 @@ def _timing_notes(champion: Champion, table: pd.DataFrame, origins: list[pd.Time
         return [f"The model was trained on data up to {until:%Y-%m-%d %H:%M}, so this replay flatters it."] * seen
     now, ends = pd.Timestamp.now(), table.groupby("station")["origin"].max()
     return [
-        f"The newest origin at {', '.join(stale.index)} is {origin:%Y-%m-%d %H:%M}, {(now - origin).days:,} days ago. This is no forecast for tomorrow."
+        f"The newest origin at {', '.join(stale.index)} is {origin:%Y-%m-%d %H:%M}, {(now - origin).days:,} days ago. "
+        "This is no forecast for tomorrow."
         for origin, stale in ends[ends < now - _STALE].groupby(ends)
     ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,8 +13,8 @@ from ozonelab.data.summary import Summary, summarise
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 
-Source = str | Path | pd.DataFrame
-Data = Source | Sequence[Source] | None
+Source: TypeAlias = str | Path | pd.DataFrame
+Data: TypeAlias = Source | Sequence[Source] | None
 Settings = Mapping[str, Any] | None
 
 

@@ -50,7 +50,7 @@ def promote(
     feature_sets: Names = (),
     training_only: bool = False,
 ) -> Promoted:
-    """Refit each station's best cell by validation score, on the launch's data or on `data`, and register them as one model.
+    """Refit each station's best cell on validation, on the launch's data or on `data`, and register them together.
 
     Stations that are left out keep the previous champion's cells.
     """
@@ -64,7 +64,8 @@ def promote(
     notes = [*plan.observations.warnings, *sorted(plan.notes)]
     if (unit := launch.table("results").attrs["unit"]) != plan.observations.unit:
         raise SpecError(
-            f"the launch's ozone was in {unit}, and this data's is in {plan.observations.unit}. Run the experiment on it first."
+            f"the launch's ozone was in {unit}, and this data's is in {plan.observations.unit}. "
+            "Run the experiment on it first."
         )
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -88,7 +89,8 @@ def promote(
                 champion.members[file] = _refit(plan, cell, rows, launch, training_only, folder / file, notes)
         if lost := set(winners["station"]) - {*champion.stations}:
             raise SpecError(
-                f"the best cell of {', '.join(sorted(lost))} cannot be fitted on this data. Run the experiment on it first."
+                f"the best cell of {', '.join(sorted(lost))} cannot be fitted on this data. "
+                "Run the experiment on it first."
             )
         champion.save(folder)
         runs = {

@@ -25,12 +25,14 @@ def caveats(plan: Plan) -> list[str]:
     split, notes = plan.experiment.split, sorted(plan.notes)
     if split.shuffles_test:
         return [
-            "Rows were shuffled, so models trained on the neighbours in time of the rows that score them. That flatters them.",
+            "Rows were shuffled, so models trained on the neighbours in time of the rows that score them. "
+            "That flatters them.",
             *notes,
         ]
     if split.method != "time":
         return [
-            f"Validation is {split.method}, so its fits also saw later rows of the training period. The test follows time.",
+            f"Validation is {split.method}, so its fits also saw later rows of the training period. "
+            "The test follows time.",
             *notes,
         ]
     return notes

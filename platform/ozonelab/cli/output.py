@@ -96,7 +96,8 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame") -> None:
         columns={"baselines": "against"}
     )
     stations = cells["station"].nunique()
-    title = f"Test scores{f', means of {stations} stations' * (stations > 1)}{', ranked on validation' * bool(validation)}. {_heading(cells)}"
+    title = "Test scores" + f", means of {stations} stations" * (stations > 1)
+    title += ", ranked on validation" * bool(validation) + f". {_heading(cells)}"
     table(
         shown[["rank", "model", "feature_set", *validation, "rmse", "mae", "r2", "skill", "against", "verdict"]], title
     )
@@ -131,7 +132,8 @@ def problems(cells: "pd.DataFrame") -> None:
             print(_text(f"{len(group)} {status}, such as {example}{f': {reason}' if reason else ''}"), file=sys.stderr)
     if count := cells["failed_trials"].sum():
         print(
-            f"{count} tuning trials failed. Their runs in MLflow hold the tracebacks, and the next launch tries them again.",
+            f"{count} tuning trials failed. Their runs in MLflow hold the tracebacks, "
+            "and the next launch tries them again.",
             file=sys.stderr,
         )
 

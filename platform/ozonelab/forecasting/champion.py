@@ -110,7 +110,8 @@ class LoadedChampion:
         champion, given = self.champion, list(observations.table["station"].unique())
         if observations.unit and not champion.unit:
             notes = [
-                f"The model was trained on ozone in no stated unit, and this data is in {observations.unit}. Make sure that they agree."
+                f"The model was trained on ozone in no stated unit, and this data is in {observations.unit}. "
+                "Make sure that they agree."
             ]
         else:
             notes = []

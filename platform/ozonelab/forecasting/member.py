@@ -51,7 +51,7 @@ class Member:
     def forecast(
         self, pipeline: Pipeline, observations: Observations, origins: Sequence[pd.Timestamp], notes: list[str]
     ) -> pd.DataFrame:
-        """Forecast from the newest origin up to each time given, or from the data's end. Doubts are added to `notes`."""
+        """Forecast from the newest origin up to each time, or from the data's end. Doubts are added to `notes`."""
         task, columns = self.recipe.task, self.recipe.columns
         observations = self._in_own_units(observations)
         network = Network(
@@ -131,7 +131,8 @@ class Member:
         found = np.searchsorted(possible, latest, side="right") - 1
         if found.min() < 0:
             raise DataError(
-                f"{self.model} forecasts only months {list(task.months)} and hours {list(task.hours)}, and the data of {station} "
+                f"{self.model} forecasts only months {list(task.months)} and hours {list(task.hours)}, "
+                f"and the data of {station} "
                 "holds no such origin up to the time asked for."
             )
         return np.unique(possible[found])
@@ -156,7 +157,8 @@ class Member:
             share = np.min(np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed))) / needed
             if share < _ENOUGH_HISTORY:
                 notes.append(
-                    f"At {station}, {column_of(variable)} has {share:.0%} of the {needed} newest values that {self.model} reads. "
+                    f"At {station}, {column_of(variable)} has {share:.0%} of the {needed} newest values that "
+                    f"{self.model} reads. "
                     "The rest is filled in, so trust this forecast less."
                 )
         for variable in columns.ahead:
@@ -165,9 +167,11 @@ class Member:
             share = np.mean(~np.isnan(panel.ahead(variable, origins[:, None], np.array(task.leads))[position]))
             if not share:
                 raise DataError(
-                    f"{self.model} needs {column_of(variable)} at {station} for the times that it forecasts. Add those future rows."
+                    f"{self.model} needs {column_of(variable)} at {station} for the times that it forecasts. "
+                    "Add those future rows."
                 )
             if share < 1:
                 notes.append(
-                    f"At {station}, {column_of(variable)} is known ahead for only {share:.0%} of the leads. Its mean fills the rest."
+                    f"At {station}, {column_of(variable)} is known ahead for only {share:.0%} of the leads. "
+                    "Its mean fills the rest."
                 )

@@ -20,7 +20,8 @@ def parse_origins(given: Origin | Sequence[Origin] | None) -> list[pd.Timestamp]
             time = None
         if time is None or time.tzinfo:
             raise SpecError(
-                f"the origin '{text}' is not a day or a time in the station's standard time, such as 2024-07-31 or '2024-07-31 15:00'."
+                f"the origin '{text}' is not a day or a time in the station's standard time, "
+                "such as 2024-07-31 or '2024-07-31 15:00'."
             )
         origins.append(time + pd.Timedelta("23:59:59") if len(text.strip()) <= len("2024-07-31") else time)
     return origins

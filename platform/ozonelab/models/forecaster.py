@@ -12,7 +12,8 @@ from ozonelab.samples.samples import Samples
 class Forecaster(BaseEstimator, ABC):
     """A scikit-learn estimator of samples, where a tabular one is an estimator of rows.
 
-    It sees one station unless the registry marks it as pooled, and raises `NotApplicable` for a task that it cannot serve.
+    It sees one station unless the registry marks it as pooled, and raises `NotApplicable` for a task that it
+    cannot serve.
     """
 
     @abstractmethod

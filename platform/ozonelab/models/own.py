@@ -29,7 +29,8 @@ def own_model(path: str) -> Model:
         return replace(model, tabular=False, reads_ozone=True)
     if not all(hasattr(cls, method) for method in ("fit", "predict", "get_params")):
         raise SpecError(
-            f"{path} is neither a torch module nor a scikit-learn regressor, which has fit and predict and derives from "
+            f"{path} is neither a torch module nor a scikit-learn regressor, "
+            "which has fit and predict and derives from "
             "sklearn.base.BaseEstimator."
         )
     return model

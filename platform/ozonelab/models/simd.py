@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 VECTOR_BITS = 512
 # Kernels allocate nothing, so they can do without reference counting.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(*uses: ModuleType) -> Callable[[Callable], Any]:
@@ -38,7 +38,7 @@ def kernel(*uses: ModuleType) -> Callable[[Callable], Any]:
 
 def inlined(function: Callable) -> Any:
     """Compile a function that only kernels call."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function)
 
 
 class Vector(types.Type):

@@ -43,7 +43,7 @@ def _imports(source: str, package: str) -> list[str]:
     return names
 
 
-class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """Imports a user's modules from their text."""
 
     def __init__(self) -> None:

@@ -36,7 +36,7 @@ class Splits:
         self.notes: list[str] = []
         self._delay = delay(task, panel.clock, "o3")
         rows = np.arange(len(panel))
-        reported = panel.reported.any(axis=0)
+        reported = panel.reported.max(axis=0)
         self.scope = in_scope(task, panel.clock, rows)
         if task.latest_season:
             self.scope &= self._latest_season(rows, reported)

@@ -53,7 +53,7 @@ class ModelEntry(Section):
     """Fixed parameters. They are left out of the model's own search space."""
     search: Space | None = None
     """What to tune, in place of the model's own search space: lists of values, or ranges. `{}` tunes nothing."""
-    trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
+    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
     """This model's budget, in place of `tuning.trials`."""
     bagged: bool = False
     """Bag the model. `bagged_` before a registered name does the same."""
@@ -61,11 +61,11 @@ class ModelEntry(Section):
     """Run the model on only these feature sets."""
     select: Selection | None = None
     """Feature selection, in place of the feature set's."""
-    cpus: int | None = Field(None, ge=1)
+    cpus: int | None = Field(default=None, ge=1)
     """The cores, and so the threads, that one trial takes."""
-    memory_gb: float | None = Field(None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
     """The memory that Ray reserves for one trial."""
-    gpus: float | None = Field(None, ge=0)
+    gpus: float | None = Field(default=None, ge=0)
     """The GPUs that one trial waits for. Without it, a torch model takes one if the cluster has any."""
 
 
@@ -74,9 +74,9 @@ class Tuning(Section):
 
     sampler: Annotated[Literal["tpe", "grid", "none"], Lowered] = "tpe"
     """`grid` tries every combination whatever `trials` says, and `none` only each model's default setting."""
-    trials: int = Field(10, ge=1, le=MAX_TRIALS)
+    trials: int = Field(default=10, ge=1, le=MAX_TRIALS)
     """Settings per cell, in total: raising it runs only the new ones."""
-    batch: int = Field(4, ge=1, le=1000)
+    batch: int = Field(default=4, ge=1, le=1000)
     """How many of a cell's settings TPE proposes at once. It affects the result, so it does not follow the cluster."""
     metric: Annotated[Literal["rmse", "mae"], Lowered] = "rmse"
     """The validation score that chooses settings and the winner."""
@@ -85,7 +85,7 @@ class Tuning(Section):
 class Experiment(Section):
     """An ozonelab experiment file."""
 
-    name: str = Field("experiment", min_length=1, max_length=100)
+    name: str = Field(default="experiment", min_length=1, max_length=100)
     """The experiment's name in MLflow and on the command line. Without it, the file's name."""
     extends: str | None = None
     """A shipped experiment or a file to start from. Mappings are merged, lists and `search` are replaced, and `false`
@@ -105,18 +105,18 @@ class Experiment(Section):
     preprocessing: Preprocessing = Preprocessing()
     """How gaps and outliers are handled."""
     feature_sets: dict[Label, FeatureSet] = Field(
-        {"default": FeatureSet(inputs=("weather?", "pollutants?"), ozone_lags=3, calendar=True)}, min_length=1
+        default={"default": FeatureSet(inputs=("weather?", "pollutants?"), ozone_lags=3, calendar=True)}, min_length=1
     )
     """The sets of inputs to compare, by name."""
     models: dict[Label, ModelEntry] = Field(default_factory=dict)
     """The models to compare: a list of names, or entries by name. The four baselines always run."""
     tuning: Tuning = Tuning()
     """How Optuna searches."""
-    seed: int = Field(1, ge=0, lt=2**31)
+    seed: int = Field(default=1, ge=0, lt=2**31)
     """Seeds models, samplers and shuffled splits."""
-    repeats: int = Field(1, ge=1, le=100)
+    repeats: int = Field(default=1, ge=1, le=100)
     """Fit each chosen setting with this many seeds, for the spread of its test scores."""
-    intervals: float = Field(0.9, gt=0, lt=1)
+    intervals: float = Field(default=0.9, gt=0, lt=1)
     """The share of observations that should lie between `lower` and `upper`."""
     standard: Annotated[float | str, Lowered] = "who"
     """What counts as an exceedance: `who`, `eu`, `us`, `india`, `china`, or an 8-hour limit in the data's unit."""

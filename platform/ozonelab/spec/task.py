@@ -28,7 +28,7 @@ class Task(Section):
     """The band of hours that is forecast and scored. It excludes its end."""
     latest_season: bool = False
     """Use only the latest whole run of `months`."""
-    origin_hour: int | None = Field(None, ge=0, le=23)
+    origin_hour: int | None = Field(default=None, ge=0, le=23)
     """Issue one forecast a day, when this hour's measurements are in. Without it, every step is an origin."""
     delay: Duration | dict[Annotated[str, Lowered], Duration] = Field(default_factory=dict)
     """How late measurements arrive: one duration, or one per column or group, such as `{o3: 1h, pollutants: 3h}`."""
@@ -65,7 +65,7 @@ class Split(Section):
     validation: Period = 0.25
     """The end of the training period that is used for tuning and intervals. With several blocked or shuffled folds,
     the whole training period is."""
-    folds: int = Field(1, ge=1, le=100)
+    folds: int = Field(default=1, ge=1, le=100)
     """Validation folds. With `time` the origin rolls: each fold trains on all that precedes it."""
     refit_every: Duration | None = None
     """Refit this often during the test period. Without it, models are fitted once."""
@@ -90,9 +90,9 @@ class Selection(Section):
 
     method: Annotated[Literal["forest", "cfs", "relieff", "pca", "varimax"], Lowered]
     """Forest importance, correlation-based selection, ReliefF, principal components, or rotated ones."""
-    keep: int = Field(6, ge=1)
+    keep: int = Field(default=6, ge=1)
     """How many inputs or components to keep. `cfs` and `varimax` decide that themselves."""
-    min_loading: float = Field(0.0, ge=0, lt=1)
+    min_loading: float = Field(default=0.0, ge=0, lt=1)
     """`varimax` drops loadings that are smaller than this."""
     include_ozone: bool = False
     """Subject ozone's lags to the selection too. Otherwise they are always kept."""
@@ -102,12 +102,12 @@ class FeatureSet(Section):
     """What a model is given."""
 
     inputs: Names = ()
-    """Columns and groups (`weather`, `pollutants`). `no|no2` is a group of one's own. A final `?` makes one optional."""
-    input_lags: Steps = Field(1, ge=1)
+    """Columns and groups (`weather`, `pollutants`). `no|no2` is a group too. A final `?` makes one optional."""
+    input_lags: Steps = Field(default=1, ge=1)
     """How many of each input's newest known values to use."""
     ozone_lags: Steps = 0
     """How many of ozone's newest known values to use."""
-    same_hour: int = Field(0, ge=0, le=60)
+    same_hour: int = Field(default=0, ge=0, le=60)
     """Ozone at the target's clock time on this many of the newest known days."""
     rolling: dict[Annotated[str, Lowered], Annotated[tuple[Annotated[Steps, Field(ge=2)], ...], Listed]] = Field(
         default_factory=dict
@@ -135,5 +135,5 @@ class Preprocessing(Section):
     training mean by month and hour."""
     outliers: Annotated[Literal["keep", "drop", "replace"], Lowered] = "keep"
     """Drop training rows with a value far outside its quartiles, or replace the value by the median."""
-    outlier_factor: float = Field(1.5, gt=0)
+    outlier_factor: float = Field(default=1.5, gt=0)
     """How many interquartile ranges outside the quartiles an outlier lies."""

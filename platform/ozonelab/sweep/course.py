@@ -58,7 +58,7 @@ class Course:
                 return
             records = [known.pop(name, None) for name in keys]
             self._trials += filter(None, records)
-            tuner.tell([record and record.metrics.get(f"val_{cell.search.metric}") for record in records])
+            tuner.tell([record.metrics.get(f"val_{cell.search.metric}") if record else None for record in records])
 
     def _record_trials(
         self, settings: list[Setting], bar: list[float] | None, known: dict[str, TrialRecord], outcome: Outcome

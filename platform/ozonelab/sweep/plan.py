@@ -113,7 +113,7 @@ class Plan:
             for cell in self.cells
             for station in cell.stations
         ]
-        rows += [(*names, 0, reason) for *names, reason in self.skipped]
+        rows += [(station, model, features, 0, reason) for station, model, features, reason in self.skipped]
         return pd.DataFrame(rows, columns=[*CELL, "trials", "skipped"]).sort_values(
             "station", kind="stable", ignore_index=True
         )
@@ -140,7 +140,8 @@ class Plan:
                 continue
             if unissued := [variable for variable in columns.ahead if variable not in panel.issued]:
                 self.notes.add(
-                    f"Feature set {feature_set} reads {', '.join(unissued)} ahead without issue times, so its results are a "
+                    f"Feature set {feature_set} reads {', '.join(unissued)} ahead without issue times, "
+                    "so its results are a "
                     "perfect-forecast upper bound."
                 )
             preprocessing = Preprocessing() if name in BASELINES else experiment.preprocessing

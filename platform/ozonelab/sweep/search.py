@@ -47,7 +47,7 @@ class Tuner:
             if search.exhaustive:
                 for setting in islice(grid, size):
                     self._enqueue(setting)
-            settings = [setting for position in range(size) if (setting := self._ask(number, position)) is not None]
+            settings = [asked for position in range(size) if (asked := self._ask(number, position)) is not None]
             if not settings:
                 return
             yield settings

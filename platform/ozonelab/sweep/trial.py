@@ -66,7 +66,8 @@ def validate(
         raise NotApplicable("no valid ozone in the validation period")
     stages = [setting["iterations"] for setting in settings] if len(settings) > 1 else None
     setting = settings[0] | ({"iterations": max(stages)} if stages else {})
-    folds, details = [], {}
+    folds: list[np.ndarray] = []
+    details: dict[str, Any] = {}
     for fold in splits.validation:
         # The bar comes from the first fold's curves.
         pruning = {"prune_above": prune_above} if prune_above and not folds else {}

@@ -37,7 +37,7 @@ def find_champion(store: Store, experiment: str) -> ModelVersion | None:
 def downloaded(store: Store, version: ModelVersion) -> Iterator[Path]:
     """The champion's own folder, without the copy of ozonelab that is stored beside it."""
     with tempfile.TemporaryDirectory() as folder:
-        yield Path(store.client.download_artifacts(version.run_id, f"model/data/{FOLDER}", folder))
+        yield Path(store.client.download_artifacts(str(version.run_id), f"model/data/{FOLDER}", folder))
 
 
 def register(launch: StoredLaunch, experiment: str, folder: Path, cell_runs: Mapping[str, str]) -> ModelVersion:

@@ -44,7 +44,8 @@ def prepare_database() -> None:
             for table, columns in _PATH_COLUMNS.items() if old != new else ():
                 for column in columns:
                     database.execute(
-                        f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1) WHERE instr({column}, ?1) = 1",
+                        f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1) WHERE instr({column}, "
+                        "?1) = 1",
                         (old, new),
                     )
 

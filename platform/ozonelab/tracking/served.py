@@ -23,7 +23,9 @@ class ServedModel:
         champion, params = self._loaded.champion, params or {}
         only_station = champion.stations[0] if len(champion.stations) == 1 else None
         try:
-            reading = DataSettings(unit=params.get("unit") or champion.unit, station_name=only_station)
+            reading = DataSettings.model_validate(
+                {"unit": params.get("unit") or champion.unit, "station_name": only_station}
+            )
             read = load([pd.DataFrame(observations)], reading, need_ozone=False)
             origins = parse_origins([text for text in params.get("origin", "").split(",") if text])
             table, notes = self._loaded.forecast(replace(read, unit=read.unit or champion.unit), origins)

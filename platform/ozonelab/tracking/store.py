@@ -48,7 +48,8 @@ def plain_errors() -> Iterator[None]:
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = without_login(str(error).strip().partition("\n")[0])[:300]
         raise TrackingError(
-            f"cannot use the store at {without_login(server_uri() or str(home()))}: {cause}. What was recorded is kept, "
+            f"cannot use the store at {without_login(server_uri() or str(home()))}: {cause}. "
+            "What was recorded is kept, "
             "and the same command goes on from there."
         ) from None
 

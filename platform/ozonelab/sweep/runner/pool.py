@@ -37,8 +37,8 @@ def _work(function: Callable[..., Any], seconds: float, threads: int, panel: Any
                 return Outcome(function(panel, *arguments), host=host)
             with threadpool_limits(threads):
                 return Outcome(function(panel, *arguments), host=host)
-    except NotApplicable as reason:
-        return Outcome(skipped=str(reason), host=host)
+    except NotApplicable as error:
+        return Outcome(skipped=str(error), host=host)
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, OzonelabError) else f"{type(error).__name__}: {error}"
         return Outcome(error=reason, traceback=traceback.format_exc(), host=host)
