@@ -49,8 +49,9 @@ class Context:
         ozone = [series[~np.isnan(series)] for series in samples.truth]
         # A station that has yet to measure any ozone borrows the whole network's units.
         ozone = [own if len(own) else np.concatenate(ozone) for own in ozone]
-        low, high = np.array([np.quantile(one, [0.001, 0.999]) for one in ozone]).T
-        self.limits = np.array([low - (high - low) / 4, high + (high - low) / 4]).T
+        low, high = np.array([np.quantile(one, [0.02, 0.98]) for one in ozone]).T
+        # Beyond these, a value is taken for a spike.
+        self.limits = np.array([low - 0.75 * (high - low), high + 0.75 * (high - low)]).T
         spread = np.array(
             [np.abs(one.clip(*ends) - np.median(one)).mean() for one, ends in zip(ozone, self.limits, strict=True)]
         )
