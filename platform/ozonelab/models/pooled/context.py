@@ -30,6 +30,8 @@ class Table:
     origin: np.ndarray
     leads: np.ndarray
     """Rows × leads."""
+    hours: np.ndarray
+    """Rows × leads: from the newest known ozone to the target."""
     profile: np.ndarray
     """Rows × leads."""
     scale: np.ndarray
@@ -85,11 +87,16 @@ class Context:
         useful = ~np.isnan(targets).all(axis=2)
         if useful.sum() < 2:
             raise NotApplicable("too little valid ozone to learn from in the training period")
-        pieces = []
-        for table, kept in zip(self._tables(samples, origins, drawn), useful, strict=True):
-            *arrays, widths = vars(table).values()
-            pieces.append([array[kept] for array in arrays])
-        table = Table(*map(np.concatenate, zip(*pieces, strict=True)), widths=widths)  # type: ignore[misc]
+        arrays: list[np.ndarray] = []
+        for piece, kept, end in zip(
+            self._tables(samples, origins, drawn), useful, useful.sum(axis=1).cumsum(), strict=True
+        ):
+            *parts, widths = vars(piece).values()
+            # Joining the stations' pieces afterwards would double the memory.
+            arrays = arrays or [np.empty((useful.sum(), *part.shape[1:]), part.dtype) for part in parts]
+            for array, part in zip(arrays, parts, strict=True):
+                array[end - kept.sum() : end] = part[kept]
+        table = Table(*[*arrays, widths])
         return table, ((targets[useful] - table.profile) / table.scale).astype("f4")
 
     def forecast(self, samples: Samples, departure: Callable[[Table], np.ndarray]) -> np.ndarray:
@@ -135,6 +142,7 @@ class Context:
                 station=np.full(len(origins), station),
                 origin=origins,
                 leads=leads,
+                hours=hours.astype("f4"),
                 profile=ozone.profile[same_hour] * self.spread[station],
                 scale=ozone.scale[origins, None] * self.spread[station],
                 at_origin=_stack(at_origin, origins.shape),

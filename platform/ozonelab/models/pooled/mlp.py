@@ -14,32 +14,53 @@ from ozonelab.models.forecaster import Forecaster
 from ozonelab.models.pooled.context import Context, Table
 from ozonelab.samples.samples import Samples
 
-_ROWS, _LEADS, _BATCH, _HEAD_UNITS = 160_000, 8, 256, 48
+_ROWS, _LEADS, _BATCH = 160_000, 8, 256
+_HEAD_UNITS, _DETAIL_UNITS, _DETAIL_HOURS, _DETAIL_NOISE = 48, 96, 7, 0.25
+_STATION_PACE = 5
+"""A station's own offsets start at zero, and would hardly move in so short a training."""
 _MIXING_DAYS = 20
 _PAIRS_AT_ONCE = 8192
-_NOISE = {"recent": 0.25, "slow": 3, "inputs": 1, "same_hour": 1.25, "ahead": 0.3, "timing": 0, "carried": 0}
+_NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.15, "timing": 0, "carried": 0}
 """By kind of feature. Slow ones get the most, because a network could tell the date by them and recall its ozone."""
 
 
 class _Network(nn.Module):
     """A trunk sums up an origin once. A small head reads that beside each lead's own features, and gives the departure
-    as a constant plus a share of each value that is carried forward."""
+    as a constant plus a share of each value that is carried forward.
+
+    The next hours hang on details that only mislead about the day after. So a second trunk learns with little noise and
+    no dropout, and what it says fades with the lead.
+    """
 
     def __init__(self, stations: int, at_origin: int, at_lead: int, carried: int, units: int) -> None:
         super().__init__()
         self.station_trunk = nn.Parameter(torch.zeros(stations, units))
         self.station_head = nn.Parameter(torch.zeros(stations, _HEAD_UNITS))
         self.trunk, self.summary = nn.Linear(at_origin, units), nn.Linear(units, _HEAD_UNITS)
+        self.details = nn.Sequential(
+            nn.Linear(at_origin, _DETAIL_UNITS), nn.SiLU(), nn.Linear(_DETAIL_UNITS, _HEAD_UNITS)
+        )
         self.lead, self.hidden = nn.Linear(at_lead, _HEAD_UNITS, bias=False), nn.Linear(_HEAD_UNITS, _HEAD_UNITS)
         self.shares = nn.Linear(_HEAD_UNITS, carried)
         self.shares.weight.data *= 0.3
         nn.init.zeros_(self.shares.bias)
 
-    def forward(self, station: Tensor, at_origin: Tensor, at_leads: Tensor, carried: Tensor, kept: Tensor) -> Tensor:
-        trunk = silu(self.trunk(at_origin) + self.station_trunk[station].to(at_origin.dtype)) * kept
-        summary = self.summary(trunk) + 5 * self.station_head[station].to(at_origin.dtype)
-        hidden = self.hidden(self.lead(at_leads).add_(summary[:, None]).relu_()).relu_()
-        return (self.shares(hidden) * carried).sum(-1)
+    def forward(
+        self,
+        station: Tensor,
+        fading: Tensor,
+        at_origin: Tensor,
+        at_leads: Tensor,
+        carried: Tensor,
+        noise: Tensor | float = 0.0,
+        kept: Tensor | float = 1.0,
+    ) -> Tensor:
+        precision = at_origin.dtype
+        trunk = silu(self.trunk(at_origin + noise) + self.station_trunk[station].to(precision)) * kept
+        summary = self.summary(trunk) + _STATION_PACE * self.station_head[station].to(precision)
+        details = self.details(at_origin + _DETAIL_NOISE * noise)
+        joined = self.lead(at_leads).add_(summary[:, None]).addcmul_(details[:, None], fading.to(precision))
+        return (self.shares(self.hidden(joined.relu_()).relu_()) * carried).sum(-1)
 
 
 class PooledMLP(Forecaster):
@@ -55,7 +76,7 @@ class PooledMLP(Forecaster):
         units: int = 256,
         steps: int = 1400,
         learning_rate: float = 0.002,
-        noise: float = 0.4,
+        noise: float = 0.7,
         dropout: float = 0.5,
         seed: int = 0,
     ) -> None:
@@ -73,7 +94,7 @@ class PooledMLP(Forecaster):
         table, departure = self.context_.examples(samples, _ROWS, _LEADS, self.seed)
         self.moments_ = [_moments(table.at_origin), _moments(table.at_leads)]
         inputs = self._inputs(table)
-        self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[1:])]
+        self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[2:])]
         batch = self._batches(table, inputs, departure, samples.clock.per_day, random)
         steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS))
         self.fits_ = [
@@ -100,7 +121,7 @@ class PooledMLP(Forecaster):
             inputs = self._inputs(table)
 
             def part(rows: np.ndarray) -> list[Tensor]:
-                return [*(one[rows[0] : rows[-1] + 1] for one in inputs), torch.ones(())]
+                return [one[rows[0] : rows[-1] + 1] for one in inputs]
 
             rows, size = np.arange(len(table.station)), math.ceil(_PAIRS_AT_ONCE / len(samples.leads))
             return np.mean([predict(network, part, rows, size) for network in networks], axis=0)
@@ -116,18 +137,19 @@ class PooledMLP(Forecaster):
             return _Network(stations, at_origin, at_lead, carried, self.units)
 
     def _inputs(self, table: Table) -> list[Tensor]:
-        """The stations, the table's features, which are standardised in place, and the carried values with a 1."""
+        """What a network takes. The table's features are standardised in place."""
         features = [torch.from_numpy(table.at_origin), torch.from_numpy(table.at_leads)]
         carried = nn.functional.pad(features[1][..., -table.widths["carried"] :], (0, 1), value=1)
         for block, (mean, spread) in zip(features, self.moments_, strict=True):
             block.sub_(torch.tensor(mean)).div_(torch.tensor(spread)).clamp_(-5, 5)
-        return [torch.from_numpy(table.station), *features, carried]
+        fading = torch.from_numpy(np.exp(-table.hours / _DETAIL_HOURS))[..., None]
+        return [torch.from_numpy(table.station), fading, *features, carried]
 
     def _batches(
         self, table: Table, inputs: list[Tensor], departure: np.ndarray, per_day: int, random: np.random.Generator
     ) -> Callable[[np.ndarray], Batch]:
         precision = torch.bfloat16 if trains_in_bfloat16() else torch.float32
-        station, *features, carried = inputs
+        station, fading, *features, carried = inputs
         mixed = [*(one.to(precision) for one in features), carried, torch.from_numpy(departure)]
         # In this order, neighbouring rows are one station's nearby days at one clock time.
         order = np.lexsort((table.origin, table.origin % per_day, table.station))
@@ -150,8 +172,10 @@ class PooledMLP(Forecaster):
             )
             start = random.integers(pool - len(places))
             drawn = slice(start, start + len(places))
-            noisy = at_origin.add_(origin_noise[drawn]), at_leads.add_(lead_noise[drawn, None])
-            return Batch((station[own], *noisy, carried, kept[drawn]), targets)
+            at_leads += lead_noise[drawn, None]
+            return Batch(
+                (station[own], fading[own], at_origin, at_leads, carried, origin_noise[drawn], kept[drawn]), targets
+            )
 
         return batch
 
