@@ -132,16 +132,18 @@ def test_one_station_with_ozone_alone_beats_its_mean_on_other_tasks(per_day, set
     assert (errors(panel, **settings) < 0.85 * np.abs(panel.observed - panel.observed.mean()).mean()).all()
 
 
-def test_a_fit_learns_no_target_outside_its_truth():
+def test_examples_come_from_the_training_origins_and_targets_alone():
     panel = network(days=20)
     preparation, fold = prepared(panel)
     samples = preparation.fit(panel, fold)
-    samples = replace(samples, truth=np.where(np.arange(samples.truth.shape[1]) % 3, samples.truth, np.nan))
-    table, departure = Context().fit(samples).examples(samples, rows=300, leads=4, seed=0)
-    assert departure.shape[0] <= 300
-    expected = samples.truth[table.station[:, None], (table.origin[:, None] + table.leads) % samples.truth.shape[1]]
-    inside = table.origin + 12 < samples.truth.shape[1]
-    np.testing.assert_allclose((table.profile + table.scale * departure)[inside], expected[inside], rtol=1e-5)
+    rows = np.arange(samples.truth.shape[1])
+    # Each target is its own row's number, so an example shows where it came from.
+    samples = replace(samples, truth=np.tile(np.where(rows % 3, rows, np.nan), (3, 1)), origins=fold.train[::7])
+    table, departure = Context().fit(samples).examples(samples, rows=90, leads=4, seed=0)
+    assert departure.shape == (90, 4)
+    targets, learned = np.rint(table.profile + table.scale * departure), ~np.isnan(departure)
+    assert (targets[learned] % 3).all()
+    assert np.isin((targets - table.hours)[learned], samples.origins).all()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -39,7 +39,7 @@ def combine(forecasts: np.ndarray, weights: list[float] | None) -> np.ndarray:
 
 
 def learn_weights(forecasts: np.ndarray, observed: np.ndarray) -> list[float]:
-    """The non-negative weights with a sum of 1 whose `combine` has the least absolute error where ozone was observed."""
+    """The non-negative weights, with a sum of 1, whose `combine` has the least absolute error."""
     count = len(forecasts)
     cases = np.flatnonzero(~np.isnan(observed))
     if len(cases) > _MAX_CASES:

@@ -27,9 +27,6 @@ class Table:
     """A row for each station and origin. Ozone is `profile + scale * departure`, and models forecast the departure."""
 
     station: np.ndarray
-    origin: np.ndarray
-    leads: np.ndarray
-    """Rows × leads."""
     hours: np.ndarray
     """Rows × leads: from the newest known ozone to the target."""
     profile: np.ndarray
@@ -45,7 +42,7 @@ class Table:
 
 
 class Context:
-    """Learns each station's units, neighbours and yearly cycle from the training rows, and turns samples into tables."""
+    """Learns each station's units, neighbours and yearly cycle from training rows, and turns samples into tables."""
 
     def fit(self, samples: Samples) -> Self:
         ozone = [series[~np.isnan(series)] for series in samples.truth]
@@ -87,16 +84,15 @@ class Context:
         useful = ~np.isnan(targets).all(axis=2)
         if useful.sum() < 2:
             raise NotApplicable("too little valid ozone to learn from in the training period")
-        arrays: list[np.ndarray] = []
-        for piece, kept, end in zip(
-            self._tables(samples, origins, drawn), useful, useful.sum(axis=1).cumsum(), strict=True
-        ):
-            *parts, widths = vars(piece).values()
-            # Joining the stations' pieces afterwards would double the memory.
-            arrays = arrays or [np.empty((useful.sum(), *part.shape[1:]), part.dtype) for part in parts]
-            for array, part in zip(arrays, parts, strict=True):
-                array[end - kept.sum() : end] = part[kept]
-        table = Table(*[*arrays, widths])
+        # Filled in place, because joining the stations' pieces would double the memory.
+        arrays: dict[str, np.ndarray] = {}
+        stops = useful.sum(axis=1).cumsum()
+        for piece, kept, stop in zip(self._tables(samples, origins, drawn), useful, stops, strict=True):
+            for name, part in vars(piece).items():
+                if isinstance(part, np.ndarray):
+                    whole = arrays.setdefault(name, np.empty((stops[-1], *part.shape[1:]), part.dtype))
+                    whole[stop - kept.sum() : stop] = part[kept]
+        table = Table(widths=piece.widths, **arrays)
         return table, ((targets[useful] - table.profile) / table.scale).astype("f4")
 
     def forecast(self, samples: Samples, departure: Callable[[Table], np.ndarray]) -> np.ndarray:
@@ -140,8 +136,6 @@ class Context:
             }
             yield Table(
                 station=np.full(len(origins), station),
-                origin=origins,
-                leads=leads,
                 hours=hours.astype("f4"),
                 profile=ozone.profile[same_hour] * self.spread[station],
                 scale=ozone.scale[origins, None] * self.spread[station],

@@ -85,7 +85,8 @@ class InputsAhead:
         }
 
     def columns(self, station: int) -> Columns:
-        names, columns = self.samples.ahead_variables, {}
+        names = self.samples.ahead_variables
+        columns: Columns = {}
         for when, ranks in self.around.items():
             columns |= {f"{name}_{when}": one for name, one in _with_wind(names, ranks[station].astype("f4")).items()}
         past = self.ranks.completed(station, self.past[station], self.network_past)

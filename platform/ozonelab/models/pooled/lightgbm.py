@@ -51,11 +51,11 @@ class PooledLightGBM(Forecaster):
 
     def predict(self, samples: Samples) -> np.ndarray:
         def departure(table: Table) -> np.ndarray:
-            forecast = np.empty(table.leads.size)
+            forecast = np.empty(table.profile.size)
             for piece in np.array_split(np.arange(forecast.size), math.ceil(forecast.size / _PAIRS_AT_ONCE)):
                 features, start = _pairs(table, *np.divmod(piece, len(samples.leads)))
                 forecast[piece] = start + self.model_.predict(features, num_threads=1)
-            return forecast.reshape(table.leads.shape)
+            return forecast.reshape(table.profile.shape)
 
         return self.context_.forecast(samples, departure)
 

@@ -18,9 +18,8 @@ _ROWS, _LEADS, _BATCH = 160_000, 8, 256
 _HEAD_UNITS, _DETAIL_UNITS, _DETAIL_HOURS, _DETAIL_NOISE = 48, 96, 7, 0.25
 _STATION_PACE = 5
 """A station's own offsets start at zero, and would hardly move in so short a training."""
-_MIXING_DAYS = 20
 _PAIRS_AT_ONCE = 8192
-_NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.15, "timing": 0, "carried": 0}
+_NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.1, "timing": 0, "carried": 0}
 """By kind of feature. Slow ones get the most, because a network could tell the date by them and recall its ozone."""
 
 
@@ -64,19 +63,19 @@ class _Network(nn.Module):
 
 
 class PooledMLP(Forecaster):
-    """The mean of several networks, each trained for `steps` batches, or fewer on little data.
+    """The mean of several networks. A few years hold few spells of weather, which a network soon learns by heart, so
+    each is trained briefly, with `noise` standard deviations added to its inputs.
 
-    A few years hold few spells of weather, which a network soon learns by heart. So each example is a mixture of two
-    nearby days, with `noise` standard deviations added to the inputs.
+    It gets `steps` batches: fewer on little data, and twice as many with inputs known ahead, which leave more to learn.
     """
 
     def __init__(
         self,
-        networks: int = 16,
+        networks: int = 20,
         units: int = 256,
-        steps: int = 1400,
+        steps: int = 800,
         learning_rate: float = 0.002,
-        noise: float = 0.7,
+        noise: float = 1.0,
         dropout: float = 0.5,
         seed: int = 0,
     ) -> None:
@@ -95,8 +94,8 @@ class PooledMLP(Forecaster):
         self.moments_ = [_moments(table.at_origin), _moments(table.at_leads)]
         inputs = self._inputs(table)
         self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[2:])]
-        batch = self._batches(table, inputs, departure, samples.clock.per_day, random)
-        steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS))
+        batch = self._batches(inputs, departure, table.widths, random)
+        steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS) * (2 if samples.ahead_variables else 1))
         self.fits_ = [
             train(
                 self._network(seed),
@@ -146,36 +145,24 @@ class PooledMLP(Forecaster):
         return [torch.from_numpy(table.station), fading, *features, carried]
 
     def _batches(
-        self, table: Table, inputs: list[Tensor], departure: np.ndarray, per_day: int, random: np.random.Generator
+        self, inputs: list[Tensor], departure: np.ndarray, widths: dict[str, int], random: np.random.Generator
     ) -> Callable[[np.ndarray], Batch]:
         precision = torch.bfloat16 if trains_in_bfloat16() else torch.float32
         station, fading, *features, carried = inputs
-        mixed = [*(one.to(precision) for one in features), carried, torch.from_numpy(departure)]
-        # In this order, neighbouring rows are one station's nearby days at one clock time.
-        order = np.lexsort((table.origin, table.origin % per_day, table.station))
+        tensors = [station, fading, *(one.to(precision) for one in features), carried, torch.from_numpy(departure)]
         # Slices of one pool of noise cost far less than new noise for each batch.
         pool = 16 * _BATCH
-        spread = self.noise * np.repeat([_NOISE[kind] for kind in table.widths], list(table.widths.values()))
+        spread = self.noise * np.repeat([_NOISE[kind] for kind in widths], list(widths.values()))
         noise = torch.tensor(random.standard_normal((pool, len(spread))) * spread, dtype=precision)
         origin_noise, lead_noise = noise.split(self.sizes_[1:3], dim=1)
         kept = torch.tensor((random.random((pool, self.units)) >= self.dropout) / (1 - self.dropout), dtype=precision)
 
-        def batch(places: np.ndarray) -> Batch:
-            others = places + random.integers(-_MIXING_DAYS, _MIXING_DAYS + 1, len(places))
-            own, other = torch.from_numpy(order[places]), torch.from_numpy(order.take(others, mode="wrap"))
-            share = torch.from_numpy(random.random(len(places), np.float32) / 2)
-            at_origin, at_leads, carried, targets = (
-                one.index_select(0, own).lerp_(
-                    one.index_select(0, other), share.to(one.dtype).view(-1, *[1] * (one.ndim - 1))
-                )
-                for one in mixed
-            )
-            start = random.integers(pool - len(places))
-            drawn = slice(start, start + len(places))
+        def batch(rows: np.ndarray) -> Batch:
+            *leading, at_leads, carried, targets = (one.index_select(0, torch.from_numpy(rows)) for one in tensors)
+            start = random.integers(pool - len(rows))
+            drawn = slice(start, start + len(rows))
             at_leads += lead_noise[drawn, None]
-            return Batch(
-                (station[own], fading[own], at_origin, at_leads, carried, origin_noise[drawn], kept[drawn]), targets
-            )
+            return Batch((*leading, at_leads, carried, origin_noise[drawn], kept[drawn]), targets)
 
         return batch
 
