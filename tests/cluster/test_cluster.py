@@ -64,7 +64,7 @@ def release(*workers):
 
 def assert_succeeds(process):
     status, output = ended(process)
-    assert status == 0 and "Traceback" not in output, output
+    assert status == 0 and not re.search("Traceback|raylet", output), output
 
 
 def assert_undisturbed(cluster, name, local_results):
@@ -106,34 +106,37 @@ def test_a_submitted_job_can_be_stopped_and_goes_on_to_a_local_runs_results(clus
     assert assert_undisturbed(cluster, "sent", local_results) == {worker.ip for worker in cluster.workers}
 
 
-def test_a_node_is_lost_and_another_joins(cluster, local_results):
+def test_a_node_is_lost_another_joins_and_mlflow_is_down_for_a_minute(cluster, local_results):
+    """One sweep meets all three, so that their waits overlap."""
     lost, kept = cluster.workers
     hold(lost, kept)
-    driver = run_on_head(cluster, "changing")
+    driver = run_on_head(cluster, "troubled")
     wait_until_held(lost, kept)
+    # As in a power cut, nothing tells the other hosts.
     lost.check("ip", "link", "set", "eth0", "down")
     lost.switch_off()
+
     new = cluster.add_worker()
     cluster.workers = [kept, new]
-    wait_for(lambda: new.ip in {run.get("host") for run in cluster.runs("changing") if run["kind"] == "trial"}, "work")
-    release(kept)
-    assert_succeeds(driver)
-    assert assert_undisturbed(cluster, "changing", local_results) >= {kept.ip, new.ip}
+    wait_for(lambda: ("trial", new.ip) in {(run["kind"], run.get("host")) for run in cluster.runs("troubled")}, "work")
 
-
-def test_the_mlflow_server_is_down_for_a_minute(cluster, local_results):
-    hold(cluster.workers[0])
-    driver = run_on_head(cluster, "outage")
-    wait_for(lambda: any(run["kind"] == "trial" for run in cluster.runs("outage")), "a recorded trial")
-    wait_until_held(cluster.workers[0])
     for process in psutil.Process(cluster.mlflow.pid).children(recursive=True):
         process.kill()
-    release(cluster.workers[0])
+    release(kept)
     time.sleep(60)
     cluster.start_mlflow()
     cluster.wait_for_mlflow()
+
     assert_succeeds(driver)
-    assert_undisturbed(cluster, "outage", local_results)
+    assert assert_undisturbed(cluster, "troubled", local_results) >= {kept.ip, new.ip}
+
+
+def test_submit_warns_if_the_results_will_stay_on_the_head(cluster):
+    output = cluster.check(
+        cluster.laptop, "submit", "sleepy.yaml", "--address", cluster.dashboard, MLFLOW_TRACKING_URI=""
+    )
+    assert "the results stay on the head" in output
+    from_laptop(cluster, "job", "stop", re.search(r"raysubmit_\w+", output)[0])
 
 
 def test_promote_and_forecast_through_the_server(cluster):

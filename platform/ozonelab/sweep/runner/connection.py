@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from ozonelab.errors import ClusterError
@@ -108,20 +108,14 @@ def _start(folder: Path, workers: int | None) -> None:
     with environment(private | ONE_THREAD):
         import ray
 
-        forget_token()
         # Ray read its loopback setting when it was imported, which the calling program may have done.
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         # A private Ray needs no autoscaler, usage reporter or log relay, and has no option that leaves them out.
-        unneeded = dict.fromkeys(["start_monitor", "start_api_server", "start_log_monitor"], lambda *_, **__: None)
         try:
-            with patch.multiple(ray._private.node.Node, **unneeded):
-                ray.init(
-                    "local",
-                    num_cpus=workers,
-                    log_to_driver=False,
-                    logging_level=logging.CRITICAL,
-                    _temp_dir=str(folder),
-                )
+            with patch.multiple(
+                ray._private.node.Node, start_monitor=DEFAULT, start_api_server=DEFAULT, start_log_monitor=DEFAULT
+            ):
+                _init("local", num_cpus=workers, _temp_dir=str(folder))
         except Exception as error:  # Ray raises plain exceptions
             raise ClusterError(f"Ray did not start: {error}") from None
 
@@ -131,6 +125,9 @@ def _join(address: str) -> None:
         "RAY_py_gcs_connect_timeout_s": str(_CONNECT_SECONDS),
         "RAY_gcs_rpc_server_connect_timeout_s": "1",
         "RAY_gcs_server_port_wait_time_s": "1",
+        # Ray would wait seven minutes for a trial on a node that has lost its power or its network.
+        "RAY_grpc_client_keepalive_time_ms": "60000",
+        "RAY_grpc_client_keepalive_timeout_ms": "20000",
         "RAY_RUNTIME_ENV_IGNORE_GITIGNORE": "1",
     }
     shipped: dict[str, Any] = shipment()
@@ -142,7 +139,6 @@ def _join(address: str) -> None:
     with environment(settings):
         import ray
 
-        forget_token()
         if not ray._private.services.find_node_ids():
             raise ClusterError(
                 f"`run` can join {address} only from one of the cluster's nodes, and none runs on this machine. From "
@@ -150,10 +146,19 @@ def _join(address: str) -> None:
             )
         try:
             with _silenced():
-                ray.init(address, runtime_env=shipped, log_to_driver=False, logging_level=logging.CRITICAL)
+                _init(address, runtime_env=shipped)
         except Exception as error:  # Ray raises plain exceptions
             raise refusal(address, error) from None
     _check_nodes()
+
+
+def _init(address: str, **options: Any) -> None:
+    import ray
+
+    forget_token()
+    # Ray would print each lost worker or node among the results. The pool reports those that matter.
+    with patch("ray._private.worker.listen_error_messages"):
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
 
 
 @contextmanager
@@ -176,7 +181,7 @@ def shipment() -> dict[str, Any]:
 
 def forget_token() -> None:
     """Ray keeps the first token that it finds for as long as the process lives."""
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
 
     AuthenticationTokenLoader.instance().reset_cache()
 

@@ -50,10 +50,11 @@ def submit_job(address: str, name: str, folder: Path, module: str) -> str:
     """Run a module of this package on the head, in a copy of `folder`."""
     if (size := sum(file.stat().st_size for file in folder.iterdir()) / 1e6) > _LARGEST_UPLOAD_MB:
         raise ClusterError(
-            f"the data packs to {size:,.0f} MB, and Ray takes {_LARGEST_UPLOAD_MB} MB per job. Send fewer files, or copy "
-            "them to the head and use `ozonelab run --address` there."
+            f"the data packs to {size:,.0f} MB, and Ray takes {_LARGEST_UPLOAD_MB} MB per job. Send fewer files, or "
+            "copy them to the head and use `ozonelab run --address` there."
         )
-    shipped = shipment() | {"working_dir": str(folder)}
+    shipped = shipment()
+    shipped["working_dir"] = str(folder)
     # A stopped job needs longer than Ray's 3 seconds to close its runs.
     shipped["env_vars"]["RAY_JOB_STOP_WAIT_TIME_S"] = "60"
     with _client(address) as client:
