@@ -31,25 +31,21 @@ def address(home):
 def test_sort_filter_compare_trials_and_read_the_report(address):
     results = ozonelab.results("bagged_rf")
     results["name"] = results["model"] + " · " + results["feature_set"] + " · " + results["station"]
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=40_000)
     with sync_playwright() as playwright:
         context = playwright.chromium.launch(executable_path=CHROMIUM).new_context(
             viewport={"width": 2200, "height": 1200}
         )
         errors = []
-        # MLflow itself asks a server without logins for the current user.
+        # Ours is the page in the artifact viewer. MLflow's own log errors when they probe for optional features.
         context.on(
             "console",
-            lambda message: (
-                message.type == "error"
-                and "users/current" not in message.location["url"]
-                and errors.append(message.text)
-            ),
+            lambda said: said.type == "error" and said.location["url"].startswith("blob:") and errors.append(said.text),
         )
         context.on("weberror", lambda error: errors.append(error.error))
         page = context.new_page()
         page.goto(address)
-        first_row = page.locator('[row-index="0"] [col-id="attributes.`Run Name`"]')
+        first_row = page.locator('[row-index="0"] [col-id="attributes.`Run Name`"]').get_by_role("link")
         expect(page.get_by_text(f"{len(results)} matching runs")).to_be_visible()
         expect(first_row).to_have_text(results["name"][results["val_rmse"].idxmin()])
 
@@ -63,7 +59,8 @@ def test_sort_filter_compare_trials_and_read_the_report(address):
         )
         search.press("Enter")
         expect(page.get_by_text("1 matching run")).to_be_visible()
-        first_row.get_by_text("bagged_rtree · weather · O'Hare").click()
+        expect(first_row).to_have_text("bagged_rtree · weather · O'Hare")
+        first_row.click()
         with context.expect_page() as opened:
             page.get_by_role("link", name="Compare this cell's tuning trials").click()
         expect(opened.value.get_by_text("Comparing 10 Runs")).to_be_visible()

@@ -156,7 +156,7 @@ def test_odd_station_names_stay_text_and_cells_without_inputs_are_skipped(file, 
     assert finished.ok
     skipped = finished.results.query("status == 'skipped'")
     assert dict(zip(skipped["station"], skipped["reason"], strict=True)) == {
-        "NA": "no temperature data in the training period",
+        "NA": "the training period lacks temperature",
         "dry": "no ozone values",
     }
     assert {run.data.tags["station"] for run in runs_of(finished, "cell")} == set(names)

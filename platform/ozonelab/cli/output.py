@@ -1,7 +1,6 @@
 """Tables and messages for a terminal."""
 
 import math
-import os
 import re
 import shlex
 import shutil
@@ -16,9 +15,8 @@ if TYPE_CHECKING:
     from ozonelab.api.launch import Finished
 
 # After `make experiment` the program is not on the PATH, and what we suggest typing must work.
-PROGRAM = (
-    "ozonelab" if shutil.which("ozonelab") or not sys.argv[0].endswith("ozonelab") else os.path.relpath(sys.argv[0])
-)
+_CALLED_AS = sys.argv[0] if sys.argv[0].endswith("ozonelab") else "ozonelab"
+PROGRAM = "ozonelab" if shutil.which("ozonelab") else shlex.quote(_CALLED_AS)
 _LEADERS, _PROBLEMS = 10, 5
 _BARS = "▁▂▃▄▅▆▇█"
 

@@ -81,8 +81,7 @@ def save_fit(pipeline: Pipeline, model: Model, path: Path) -> None:
 
 def load_fit(recipe: Recipe, path: Path) -> Pipeline:
     if runs_own_code(recipe.model):
-        for model in recipe.model.family():
-            model.load()
+        recipe.model.load_all()
         state = pickle.loads(path.read_bytes())
     else:
         import skops.io

@@ -49,6 +49,10 @@ class Model:
     def load(self) -> Any:
         return load(self.path, self.sources)
 
+    def load_all(self) -> None:
+        for model in self.family():
+            model.load()
+
     def build(self, params: Mapping[str, Any], seed: int | None = None) -> Any:
         """The estimator. `seed` is used unless the parameters hold one."""
         cls, given = self.load(), self.params | dict(params)

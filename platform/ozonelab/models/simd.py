@@ -38,7 +38,8 @@ def kernel(*uses: ModuleType) -> Callable[[Callable], Any]:
 
 def inlined(function: Callable) -> Any:
     """Compile a function that only kernels call."""
-    return njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return njit(**options)(function)
 
 
 class Vector(types.Type):

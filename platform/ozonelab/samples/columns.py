@@ -58,7 +58,7 @@ class Columns:
             for entry in entries:
                 here = [name for name in variables(members(entry)) if name in available]
                 if not here and not entry.endswith("?"):
-                    raise NotApplicable(f"no {entry.replace('|', ' or ')} data in the training period")
+                    raise NotApplicable(f"the training period lacks {entry.replace('|', ' and ')}")
                 found += here
             return tuple(dict.fromkeys(found))
 

@@ -41,7 +41,10 @@ class Network:
         table = checked.inputs.assign(**{_OBSERVED: checked.observed, _REPORTED: observations.table["o3"]})
         if self._grid_step != measured:
             table = resample(table, observations.step, pd.Timedelta(self._grid_step))
-        self._tables = {str(name): rows for name, rows in table.groupby("station", sort=True, observed=True)}
+        self._tables = {
+            str(name): table.iloc[rows[0] : rows[-1] + 1]  # a view, as the table is sorted
+            for name, rows in table.groupby("station", observed=True).indices.items()
+        }
         self._forecasts = observations.forecasts
         forecast_columns = [] if self._forecasts is None else self._forecasts.columns
         columns = dict.fromkeys([*checked.inputs.columns, *forecast_columns])
@@ -52,7 +55,7 @@ class Network:
 
     def checked(self, stations: Collection[str]) -> pd.DataFrame:
         """The stations' observations after quality checks."""
-        table = self._table[self._table["station"].isin(stations)]
+        table = self._table if len(stations) == len(self._tables) else pd.concat(map(self._tables.get, stations))
         return table.assign(o3=table[_OBSERVED]).drop(columns=[_OBSERVED, _REPORTED])
 
     def span(self, stations: Sequence[str]) -> tuple[pd.Timestamp, pd.Timestamp]:

@@ -26,6 +26,8 @@ class Cell:
     repeats: int
     coverage: float
     gpus: float | None
+    perfect_forecast: bool
+    """It reads inputs ahead that have no issue times."""
 
     @cached_property
     def key(self) -> str:

@@ -138,7 +138,17 @@ class Course:
 
     def _job(self, function: Callable[..., Any], arguments: tuple[Any, ...], done: Callable[[Outcome], None]) -> Job:
         cell, model = self.cell, self.cell.recipe.model
-        return Job(function, cell.stations, (cell, *arguments), done, model.cpus, model.memory_gb, cell.gpus, model.gpu)
+        return Job(
+            function,
+            cell.stations,
+            (cell, *arguments),
+            done,
+            model.load_all,
+            model.cpus,
+            model.memory_gb,
+            cell.gpus,
+            model.gpu,
+        )
 
     def _report(self, units: int, computed: bool) -> None:
         self._reported += units

@@ -21,6 +21,8 @@ class Job:
     """Names the function's first argument, which many jobs share."""
     arguments: tuple[Any, ...]
     done: Callable[[Outcome], None]
+    preload: Callable[[], Any]
+    """Imports the libraries whose threads are to be set."""
     cpus: int
     memory_gb: float
     gpus: float | None

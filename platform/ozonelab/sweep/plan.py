@@ -162,6 +162,7 @@ class Plan:
                     repeats=1 if name in BASELINES else experiment.repeats,
                     coverage=experiment.intervals,
                     gpus=entry.gpus,
+                    perfect_forecast=bool(unissued),
                 )
             )
 

@@ -36,12 +36,14 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
                 dict(zip(CELL, (station, cell.model, cell.feature_set), strict=True))
                 | {"status": run.status, "reason": run.reason, "failed_trials": run.failed_trials, "run_id": run.run_id}
                 | {"params": json.dumps(run.params, sort_keys=True), "reads_ozone": cell.recipe.reads_ozone}
+                | {"perfect_forecast": cell.perfect_forecast}
                 | run.metrics
                 | {name if name not in _COLUMNS else f"param_{name}": _plain(value) for name, value in tuned.items()}
             )
     for station, model, feature_set, reason in plan.skipped:
         rows[station].append(
-            dict(zip(CELL, (station, model, feature_set), strict=True)) | {"status": "skipped", "reason": reason}
+            dict(zip(CELL, (station, model, feature_set), strict=True))
+            | {"status": "skipped", "reason": reason, "perfect_forecast": False}
         )
     for cells in rows.values():
         _add_skill([row for row in cells if row["status"] in SCORED], metric)
@@ -49,7 +51,10 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
     table = pd.DataFrame(
         row for cells in rows.values() for row in sorted(cells, key=lambda row: order[row["model"], row["feature_set"]])
     )
-    last = ["params", "failed_trials", "reason", "run_id"]
+    table = table.assign(
+        unit=plan.observations.unit or "", simulated=plan.observations.simulated, split=plan.experiment.split.method
+    )
+    last = ["unit", "simulated", "split", "perfect_forecast", "params", "failed_trials", "reason", "run_id"]
     table = table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *sorted(set(table) - {"reads_ozone", *last}), *last])))
     mixed = [name for name, kind in table.dtypes.items() if kind == "object"]
     return table.astype(dict.fromkeys(["n", "val_n", "failed_trials"], "Int64") | dict.fromkeys(mixed, "str"))

@@ -39,6 +39,7 @@ def sweep(plan: Plan, ledger: Ledger, address: str | None, workers: int | None, 
             "split": cell.split.method,
             "seed": str(cell.seed),
         }
+        facts["perfect_forecast"] = str(cell.perfect_forecast).lower()
         facts["versions"] = ", ".join(f"{name} {version}" for name, version in versions().items())
         return Course(cell, ledger.book(cell.key, cell.stations, names, facts), progress.advance).steps()
 

@@ -22,7 +22,9 @@ _REFRESH_SECONDS = 1
 
 # Ray would retry a task that ran out of memory without end, so the pool does the retrying.
 @ray.remote(max_retries=0)
-def _work(function: Callable[..., Any], seconds: float, threads: int, panel: Any, *arguments: Any) -> Outcome:
+def _work(
+    function: Callable[..., Any], seconds: float, threads: int, preload: Callable[[], Any], panel: Any, *arguments: Any
+) -> Outcome:
     def out_of_time(*_: Any) -> None:
         raise TimeoutError(f"the trial ran past its limit of {seconds:g} seconds (see `timeout`)")
 
@@ -35,6 +37,7 @@ def _work(function: Callable[..., Any], seconds: float, threads: int, panel: Any
         with warnings.catch_warnings(action="ignore"):
             if threads == 1:
                 return Outcome(function(panel, *arguments), host=host)
+            preload()
             with threadpool_limits(threads):
                 return Outcome(function(panel, *arguments), host=host)
     except NotApplicable as error:
@@ -81,7 +84,9 @@ class Pool:
         cpus = int(at_most_a_node("CPU", job.cpus))
         gpus = job.gpus if job.gpus is not None else float(job.likes_gpu and any("GPU" in node for node in self._nodes))
         task = _work.options(num_cpus=cpus, num_gpus=gpus, memory=int(at_most_a_node("memory", job.memory_gb * 2**30)))
-        self._running[task.remote(job.function, self._seconds, cpus, self._stored[job.data], *job.arguments)] = (
+        self._running[
+            task.remote(job.function, self._seconds, cpus, job.preload, self._stored[job.data], *job.arguments)
+        ] = (
             job,
             tried + 1,
         )
