@@ -14,6 +14,8 @@ _NETWORK_HOURS = (3, 6, 12, 24, 48)
 _AROUND_TARGET = {"at": (0,), "before": (-2, -4), "long_before": (-9, -16), "after": (2,)}
 """Hours from the target at which an input known ahead is read."""
 _PAIRS_AT_ONCE = 500_000
+_FORGOTTEN_DAYS = 30 * MEMORY_DAYS
+"""Older values weigh less than a rounding error, and reading them would slow a single forecast."""
 
 
 class Ranks:
@@ -44,9 +46,11 @@ class PastInputs:
     """The inputs as they stood at some origins. `same_hour` holds the newest row at each target's clock time."""
 
     def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray, same_hour: np.ndarray) -> None:
-        self.ranks, self.samples, self.origins = ranks, samples, origins
-        self.network = ranks.network_mean(samples.known[:, 1:])
         day = samples.clock.per_day
+        start = max(same_hour.min() // day - _FORGOTTEN_DAYS, 0) * day
+        origins, same_hour = origins - start, same_hour - start
+        self.ranks, self.samples, self.origins, self.known = ranks, samples, origins, samples.known[:, 1:, start:]
+        self.network = ranks.network_mean(self.known)
         self.shared: Columns = {}
         self.slow: Columns = {}
         self.at_leads: Columns = {}
@@ -61,7 +65,7 @@ class PastInputs:
 
     def columns(self, station: int) -> Columns:
         day, columns = self.samples.clock.per_day, dict(self.shared)
-        own = self.ranks.completed(station, self.samples.known[station, 1:], self.network)
+        own = self.ranks.completed(station, self.known[station], self.network)
         for name, series in _with_wind(self.samples.variables[1:], own).items():
             departure = series - same_hour_mean(series, MEMORY_DAYS, day)
             columns |= block_means(f"own_{name}", series, self.origins, (4, 10, 21, 27), day)

@@ -82,9 +82,10 @@ class OzonePast:
         }
         for days in (3, 40):
             heights[f"profile_{days}d"] = same_hour_mean(self.series, days, day, self.weights)[rows]
-        fortnight = np.sort(self.series[(np.arange(len(self.series))[:, None] - day * np.arange(14)).clip(0)])
+        first = rows.min()
+        fortnight = np.sort(self.series[(np.arange(first, rows.max() + 1)[:, None] - day * np.arange(14)).clip(0)])
         for name, ranks in {"low": slice(3), "middle": slice(5, 9), "high": slice(11, 14)}.items():
-            heights[f"same_hour_{name}"] = fortnight[:, ranks].mean(axis=1)[rows]
+            heights[f"same_hour_{name}"] = fortnight[:, ranks].mean(axis=1)[rows - first]
         together, alone = (same_hour_mean(one * self.nearby, 20, day) for one in (self.departure, self.nearby))
         return self._above_profile(heights) | {"follows": (together / (alone + 0.05))[rows]}
 
