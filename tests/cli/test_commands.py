@@ -29,7 +29,7 @@ LAYERS = ["spec", "data", "evaluation", "samples", "models", "forecasting", "rep
         ("run bagged_rf --stations demo_urbn", "The nearest is 'demo_urban'"),
         ("run bagged_rf --set standard=whom", "The nearest is 'who'"),
         ("results bagged_rf", "nothing has been run"),
-        ("forecast bagged_rf --data demo --origin 1/2/2024", "not a day or a time"),
+        ("forecast bagged_rf --data demo --origin 1/2/2024", "not one clear date"),
     ],
 )
 def test_a_mistake_gives_one_line_and_stores_nothing(home, capsys, words, message):

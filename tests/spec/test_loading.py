@@ -49,6 +49,12 @@ def test_files_read_as_people_save_and_type_them(written, encoding):
     assert (experiment.feature_sets["a"].inputs, experiment.feature_sets["a"].calendar) == (("no", "no2"), True)
 
 
+@pytest.mark.parametrize("day", ["2022-07-31", "2022/07/31", "31.07.2022", "7/31/2022", "31 Jul 2022"])
+def test_a_date_may_have_any_clear_spelling(written, day):
+    experiment = load_experiment(written(f"data: {{start: {day}}}\nsplit: {{test: {day}}}"))
+    assert (str(experiment.data.start), str(experiment.split.test)) == ("2022-07-31", "2022-07-31 00:00:00")
+
+
 def test_paths_are_relative_to_the_file(written, tmp_path):
     assert load_experiment(written("data: [a.csv, beijing]")).data.source == (str(tmp_path / "a.csv"), "beijing")
 
@@ -73,6 +79,8 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n 
         ("feature_sets: {a: {inputs: [temprature]}}", "unknown column 'temprature'. The nearest is 'temperature'"),
         ("feature_sets: {a: {known_ahead: [o3]}}", "o3 is what is forecast"),
         ("data: {start: 2090-01-01}", "select no ozone"),
+        ("data: {end: 01/02/2022}", "not one clear date"),
+        ("data: {end: 2022}", "not one clear date"),
         ("data: missing.csv", "missing.csv"),
         ("seed: 1\nseed: 2", "line 2 is not valid YAML: found duplicate key"),
         ("extends: mine.yaml", "extends itself"),

@@ -1,6 +1,7 @@
 """The entry point."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ from ozonelab.errors import OzonelabError
 def main(arguments: Sequence[str] | None = None) -> int:
     # Importing pandas and MLflow makes a million objects, which the collector would walk again and again.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cron may run us in an ASCII locale
     options = build_parser().parse_args(arguments)
     return guarded(lambda: options.command(options))
 

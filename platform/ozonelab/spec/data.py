@@ -3,13 +3,13 @@
 import os
 import re
 import zoneinfo
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ozonelab.errors import unknown
 from ozonelab.spec.section import Section
+from ozonelab.spec.values import Day
 
 
 def _listed(given: Any) -> Any:
@@ -81,9 +81,9 @@ class DataSettings(Layout):
 
     source: Names = ("demo",)
     """Files, folders, globs or names of data sets."""
-    start: date | None = None
+    start: Day | None = None
     """The first day to use."""
-    end: date | None = None
+    end: Day | None = None
     """The last day to use, itself included."""
     files: dict[str, Layout] = Field(default_factory=dict)
     """Settings for some files only, by a pattern of their names: `{"weather*.csv": {clock: utc}}`."""

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any
 
+from dateutil.parser import parse
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "min": 60, "s": 1}
+_DEFAULT_DAYS = datetime(2000, 1, 1), datetime(2004, 3, 2)
 _DURATION = re.compile(r"(\d{1,5})\s*(w|weeks?|d|days?|h|hours?|min|minutes?|s|seconds?)", re.IGNORECASE)
 
 
@@ -26,12 +28,28 @@ def spell(span: timedelta) -> str:
     return next(f"{seconds // size}{unit}" for unit, size in _SECONDS.items() if unit != "w" and seconds % size == 0)
 
 
+def moment(given: Any) -> datetime:
+    """A date or a time in any spelling that has one reading."""
+    text = str(given).strip()
+    orders = [False] if re.match(r"\d{4}", text) else [False, True]
+    try:
+        # A part that is left out takes the default's value, so two defaults show it.
+        readings = {parse(text, default=default, dayfirst=order) for order in orders for default in _DEFAULT_DAYS}
+    except (ValueError, OverflowError):
+        readings = set()
+    if len(readings) != 1 or (found := readings.pop()).tzinfo:
+        raise ValueError(
+            f"'{given}' is not one clear date in standard time. Write it as 2024-07-31 or 2024-07-31 15:00"
+        )
+    return found
+
+
 def _period(given: Any) -> float | timedelta | datetime:
     text = str(given).strip()
     if isinstance(given, timedelta) or _DURATION.fullmatch(text):
         return _duration(given)
-    if isinstance(given, date) or re.match(r"\d{4}-\d\d-\d\d", text):
-        return datetime.fromisoformat(text).replace(tzinfo=None)
+    if re.search(r"\d{4}", text) and not re.fullmatch(r"\d*\.?\d*", text):
+        return moment(text)
     if re.fullmatch(r"0?\.\d*[1-9]\d*", text):
         return float(text)
     raise ValueError(f"'{given}' is not a share such as 0.2, a duration such as 365d or a date such as 2019-01-01")
@@ -66,6 +84,7 @@ Period = Annotated[
     PlainSerializer(spell_period),
     WithJsonSchema({"type": ["number", "string"]}),
 ]
+Day = Annotated[date, BeforeValidator(lambda given: moment(given).date())]
 Listed = BeforeValidator(listed)
 Lowered = BeforeValidator(lowered)
 Names = Annotated[tuple[Annotated[str, Lowered], ...], Listed]

@@ -23,7 +23,7 @@ def read_yaml(path: Path) -> Any:
     encoding = chardet.detect(content, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"])["encoding"]
     if encoding is None:
         raise SpecError(f"{path} is not a text file.")
-    return parse_yaml(content.decode(encoding, "replace"), str(path))
+    return parse_yaml(content.decode(encoding, "replace").replace("\N{NO-BREAK SPACE}", " "), str(path))
 
 
 def parse_yaml(text: str, where: str) -> Any:
