@@ -39,6 +39,7 @@ class PooledLightGBM(Forecaster):
             "feature_fraction": 0.2,
             "extra_trees": True,
             "max_bin": 31,
+            "bin_construct_sample_cnt": 20_000,
             "seed": self.seed,
             "num_threads": 1,
             "deterministic": True,

@@ -71,7 +71,7 @@ class PooledMLP(Forecaster):
 
     def __init__(
         self,
-        networks: int = 20,
+        networks: int = 16,
         units: int = 256,
         steps: int = 800,
         learning_rate: float = 0.002,
