@@ -249,22 +249,24 @@ _DEEP = {
     ),
 }
 
+_NETWORK_WIDE: dict[str, Any] = {"pooled": True, "memory_gb": 2.5, "history_days": 40}
 _POOLED = {
     "pooled_mlp": _series(
-        "pooled.mlp:PooledMLP", "Networks trained on all stations", pooled=True, gpu=True, memory_gb=2, history_days=28
+        "pooled.mlp:PooledMLP",
+        "Networks trained on all stations",
+        {"steps": [500, 800, 1400], "noise": [0.5, 1.0, 1.5]},
+        gpu=True,
+        **_NETWORK_WIDE,
     ),
     "pooled_lightgbm": _series(
-        "pooled.lightgbm:PooledLightGBM", "LightGBM trained on all stations", pooled=True, memory_gb=2, history_days=28
+        "pooled.lightgbm:PooledLightGBM",
+        "LightGBM trained on all stations",
+        {"trees": [100, 150, 300], "leaves": [31, 63]},
+        **_NETWORK_WIDE,
     ),
 }
 _BLEND = _series(
-    "blend:Blend",
-    "The pooled models, weighted on validation data",
-    parts=_POOLED,
-    pooled=True,
-    gpu=True,
-    memory_gb=2,
-    history_days=28,
+    "blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
 )
 
 MODELS = BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}

@@ -46,6 +46,10 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
+        if "error code 401" in str(error):
+            raise TrackingError(
+                "MLflow refused the login. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+            ) from None
         cause = without_login(str(error).strip().partition("\n")[0])[:300]
         raise TrackingError(
             f"cannot use the store at {without_login(server_uri() or str(home()))}: {cause}. "
