@@ -8,12 +8,13 @@ import pytest
 from scipy.optimize import linprog
 from scipy.signal import lfilter
 
-from ozonelab.models.blend import Blend, combine, learn_weights
+from ozonelab.models.blend import Blend
 from ozonelab.models.pipeline import Pipeline
 from ozonelab.models.pooled.context import Context
 from ozonelab.models.pooled.history import block_means, fading_mean, same_hour_mean
 from ozonelab.models.pooled.lightgbm import PooledLightGBM
 from ozonelab.models.pooled.mlp import PooledMLP
+from ozonelab.models.weights import combine, learn_weights
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.columns import Columns
 from ozonelab.samples.panel import Panel, take

@@ -1,15 +1,13 @@
-"""A weighted mean of forecasters, and how its weights are learned."""
+"""A weighted mean of forecasters."""
 
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.base import clone
 
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.weights import combine
 from ozonelab.samples.samples import Samples
-
-_MAX_CASES = 500_000
 
 
 class Blend(Forecaster):
@@ -31,39 +29,3 @@ class Blend(Forecaster):
 
     def describe(self) -> dict[str, Any]:
         return {"weights": dict(zip(self.parts, self.weights or _equal(len(self.parts)), strict=True))}
-
-
-def combine(forecasts: np.ndarray, weights: list[float] | None) -> np.ndarray:
-    """The weighted mean over the first axis."""
-    return np.tensordot(weights or _equal(len(forecasts)), forecasts, axes=1)
-
-
-def learn_weights(forecasts: np.ndarray, observed: np.ndarray) -> list[float]:
-    """The non-negative weights, with a sum of 1, whose `combine` has the least absolute error."""
-    count = len(forecasts)
-    cases = np.flatnonzero(~np.isnan(observed))
-    if len(cases) > _MAX_CASES:
-        cases = np.random.default_rng(0).choice(cases, _MAX_CASES, replace=False)
-    errors = forecasts.reshape(count, -1)[:, cases].astype(float) - observed.ravel()[cases]
-    if not errors.any():
-        return _equal(count)
-    errors /= np.abs(errors).mean()
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        error = weights @ errors
-        return np.abs(error).mean(), errors @ np.sign(error) / len(error)
-
-    found = minimize(
-        loss,
-        _equal(count),
-        jac=True,
-        method="SLSQP",
-        bounds=[(0, 1)] * count,
-        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
-        options={"ftol": 1e-9},
-    ).x.clip(0)
-    return (found / found.sum()).tolist()
-
-
-def _equal(count: int) -> list[float]:
-    return [1 / count] * count

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ozonelab.models.blend import Blend, combine
+from ozonelab.models.blend import Blend
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.weights import combine
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.preparation import Preparation
 from ozonelab.samples.splits import Fold

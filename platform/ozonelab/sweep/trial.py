@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ozonelab.errors import NotApplicable
 from ozonelab.evaluation.metrics import METRICS, scores
-from ozonelab.models.blend import combine, learn_weights
-from ozonelab.models.pipeline import Pipeline
+from ozonelab.models.weights import combine, learn_weights
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.splits import Splits
 from ozonelab.sweep.cell import Cell
+
+if TYPE_CHECKING:
+    from ozonelab.models.pipeline import Pipeline
 
 _TRAINING_SAMPLE = 2000
 _MIN_TRAINING_ORIGINS = 200
@@ -112,7 +114,7 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
 
 
 def _training_sample(
-    pipeline: Pipeline, panel: Panel, splits: Splits, origins: np.ndarray, seen: np.ndarray
+    pipeline: "Pipeline", panel: Panel, splits: Splits, origins: np.ndarray, seen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     size = min(max(_TRAINING_SAMPLE // len(splits.leads), _MIN_TRAINING_ORIGINS), len(origins))
     origins = np.sort(np.random.default_rng(0).choice(origins, size, replace=False))
