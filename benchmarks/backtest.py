@@ -1,14 +1,15 @@
 """A rolling backtest beside mlforecast and darts, with all cores for each.
 
-Two simulated stations, a model per station, 24 hours ahead from each midnight of the last 56 days, refitted every 7.
-All get 48 lags and the calendar. The peers are run with a model per lead, which like ours forecasts each lead
-directly, and with one model that feeds on its own forecasts. Our time is that of a whole launch from Python on a
-running Ray, with validation, baselines, MLflow and the report.
+One simulated station, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
+refitted daily and LightGBM every 14 days. Like ours, darts can learn each lead directly from midnight origins. Both peers
+can also train one step ahead on every hour and feed on their own forecasts, which for mlforecast is far quicker than its
+model per lead. Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report.
 """
 
 import logging
 import os
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,11 @@ import ozonelab
 from ozonelab.data.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
-DAYS, REFIT_DAYS, LAGS, HORIZON = 56, 7, 48, 24
-PEER_MODELS = {"ridge": Ridge, "lightgbm": lambda: LGBMRegressor(n_jobs=os.cpu_count(), verbose=-1)}
+DAYS, LAGS, HORIZON = 364, 48, 24
+CASES = {"ridge": (Ridge, 1), "lightgbm": (partial(LGBMRegressor, n_jobs=os.cpu_count(), verbose=-1), 14)}
 EXPERIMENT = f"""
 task: {{horizon: {HORIZON}, origin_hour: 23}}
-split: {{test: {DAYS}d, validation: {DAYS}d, refit_every: {REFIT_DAYS}d}}
+split: {{test: {DAYS}d}}
 feature_sets: {{lags: {{ozone_lags: {LAGS}, calendar: true}}}}
 quality: {{enabled: false}}
 tuning: {{sampler: none}}
@@ -44,67 +45,50 @@ def calendar(times):
     return pd.DataFrame(waves | {"saturday": times.weekday == 5, "sunday": times.weekday == 6}, times, dtype=float)
 
 
-def with_mlforecast(series, model, direct):
+def with_mlforecast(series, model, refit_days):
     table = calendar(series.index).assign(unique_id=0, y=series).reset_index(names="ds")
     forecaster = MLForecast({"predicted": model}, freq="h", lags=range(1, LAGS + 1))
-    made = forecaster.cross_validation(
-        table,
-        DAYS,
-        HORIZON,
-        refit=REFIT_DAYS,
-        static_features=[],
-        max_horizon=HORIZON if direct else None,
-        as_numpy=True,
-    )
-    return made["predicted"].to_numpy()
+    return forecaster.cross_validation(table, DAYS, HORIZON, refit=refit_days, static_features=[], as_numpy=True)[
+        "predicted"
+    ]
 
 
-def with_darts(series, model, direct):
+def with_darts(series, model, refit_days, chunk):
     target, covariates = TimeSeries.from_series(series), TimeSeries.from_dataframe(calendar(series.index))
     made = []
-    for start in range(len(series) - DAYS * 24, len(series), REFIT_DAYS * 24):
-        # Its own `retrain` would keep darts from its fast path for many forecasts.
-        forecaster = SKLearnModel(
-            lags=LAGS, lags_future_covariates=[0], output_chunk_length=HORIZON if direct else 1, model=model
-        )
-        forecaster.fit(target[:start], future_covariates=covariates)
-        pasts = [target[end - LAGS : end] for end in range(start, start + REFIT_DAYS * 24, 24)]
+    for start in range(len(series) - DAYS * 24, len(series), refit_days * 24):
+        forecaster = SKLearnModel(lags=LAGS, lags_future_covariates=[0], output_chunk_length=chunk, model=model)
+        forecaster.fit(target[:start], future_covariates=covariates, stride=chunk)
+        pasts = [target[end - LAGS : end] for end in range(start, start + refit_days * 24, 24)]
         made += [
             one.values() for one in forecaster.predict(HORIZON, pasts, future_covariates=[covariates] * len(pasts))
         ]
     return np.ravel(made)
 
 
+PEERS = {
+    "darts, direct": partial(with_darts, chunk=HORIZON),
+    "darts, recursive": partial(with_darts, chunk=1),
+    "mlforecast, recursive": with_mlforecast,
+}
+
+
 def main():
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    wide = (
-        simulate(stations=2, years=3)
-        .table.pivot(index="time", columns="station", values="o3")
-        .asfreq("h")
-        .ffill()
-        .bfill()
-    )
-    table, observed = wide.stack().rename("o3").reset_index(), wide[-DAYS * 24 :].to_numpy().T
+    series = simulate(stations=1, years=4, seed=99).table.set_index("time")["o3"].asfreq("h").ffill().bfill()
     header("Model", "Tool", "Seconds", "Times ours", "MAE")
     with scratch() as folder, connected(None, None):
-        (file := folder / "backtest.yaml").write_text(EXPERIMENT)
-        ozonelab.run(
-            file, table, models=list(PEER_MODELS), settings={"name": "warm-up", "refit_every": None}, quiet=True
-        )
-        for name, make in PEER_MODELS.items():
-            ours, finished = timed(lambda: ozonelab.run(file, table, models=name, settings={"name": name}, quiet=True))  # noqa: B023
-            row(name, "ozonelab", f"{ours:.1f}", "", f"{finished.results.query('model == @name')['mae'].mean():.2f}")
-            for peer, direct in [(peer, direct) for direct in (True, False) for peer in (with_mlforecast, with_darts)]:
-                seconds, predicted = timed(lambda: [peer(wide[station], make(), direct) for station in wide])  # noqa: B023
-                tool = f"{peer.__name__.removeprefix('with_')}, {'direct' if direct else 'recursive'}"
-                row(
-                    name,
-                    tool,
-                    f"{seconds:.1f}",
-                    f"{seconds / ours:.1f}×",
-                    f"{np.abs(np.maximum(predicted, 0) - observed).mean():.2f}",
-                )
+        (folder / "backtest.yaml").write_text(EXPERIMENT)
+        run = partial(ozonelab.run, folder / "backtest.yaml", series.reset_index(), quiet=True)
+        run(models=list(CASES), settings={"name": "warm-up", "refit_every": "100d"})
+        for name, (make, days) in CASES.items():
+            ours, finished = timed(partial(run, models=name, settings={"name": name, "refit_every": f"{days}d"}))
+            row(name, "ozonelab", f"{ours:.1f}", "", f"{finished.results['mae'][0]:.2f}")
+            for tool, peer in PEERS.items():
+                seconds, predicted = timed(partial(peer, series, make(), days))
+                error = np.abs(np.maximum(np.asarray(predicted), 0) - series[-DAYS * 24 :]).mean()
+                row(name, tool, f"{seconds:.1f}", f"{seconds / ours:.1f}×", f"{error:.2f}")
 
 
 if __name__ == "__main__":

@@ -188,3 +188,25 @@ def test_a_moved_home_opens_whole(file, table, tmp_path, monkeypatch):
     assert ozonelab.run(file, table, models="linear,pls", settings={"sampler": "none"}).computed == 2 * 2
     assert set(finished.results["run_id"]) < set(ozonelab.results(file)["run_id"])
     assert not (tmp_path / "here").exists()
+
+
+def test_hopeless_networks_are_pruned_and_a_resumed_search_prunes_the_same(file, table):
+    table = table[table["station"] == table["station"][0]]
+    entry = {
+        "params": {"epochs": 8, "units": 4, "batch_size": 32},
+        "search": {"learning_rate": {"low": 1e-7, "high": 0.1, "log": True}},
+    }
+
+    def trials(name, budget):
+        finished = ozonelab.run(
+            file, table, models="window_mlp", settings={"models.window_mlp": entry, "trials": budget, "name": name}
+        )
+        return {
+            run.data.params["learning_rate"]: (run.data.tags["outcome"], run.data.metrics["validation_loss"])
+            for run in runs_of(finished, "trial")
+        }
+
+    trials("resumed", 3)
+    resumed = trials("resumed", 8)
+    assert resumed == trials("whole", 8)
+    assert {outcome for outcome, _ in resumed.values()} == {"ok", "pruned"}

@@ -28,4 +28,4 @@ class Blend(Forecaster):
         return combine(self.predict_parts(samples), self.weights)
 
     def describe(self) -> dict[str, Any]:
-        return {"weights": dict(zip(self.parts, self.weights or _equal(len(self.parts)), strict=True))}
+        return {"weights": dict(zip(self.parts, combine(np.eye(len(self.parts)), self.weights).tolist(), strict=True))}

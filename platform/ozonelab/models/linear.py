@@ -1,12 +1,11 @@
 """Linear regression: plain, ridge, lasso and partial least squares."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn import linear_model
-from sklearn.base import clone
 from sklearn.utils import check_array
 
 from ozonelab.models.diagnostics import SINGULAR, ks_p, vif
@@ -56,7 +55,7 @@ class LeastSquares(Affine):
                 leads = [_Lead(own(column), targets[:, column]) for column in columns]
                 # One product for several leads reads the large matrix once.
                 products = np.split(np.vstack([lead.scaled for lead in leads]) @ inputs.scaled, len(leads))
-                models += [clone(self)._fit_lead(inputs, *pair) for pair in zip(leads, products, strict=True)]
+                models += [copy(self)._fit_lead(inputs, *pair) for pair in zip(leads, products, strict=True)]
         return models
 
     def _fit_lead(self, inputs: "_SharedInputs", lead: "_Lead", product: np.ndarray) -> Self:
@@ -83,7 +82,7 @@ class LeastSquares(Affine):
     def _solve(self, correlation: np.ndarray, with_target: np.ndarray, rows: int) -> None:
         # The floor shares a weight evenly among collinear inputs, as the pseudo-inverse does.
         penalty = max(self.alpha / rows, SINGULAR) * np.eye(len(correlation))
-        self.weights_ = linalg.cho_solve(linalg.cho_factor(correlation + penalty), with_target)
+        self.weights_ = np.linalg.solve(correlation + penalty, with_target)
 
 
 class Linear(LeastSquares):
@@ -185,7 +184,7 @@ class _Lead:
 
     def __init__(self, own: np.ndarray, target: np.ndarray) -> None:
         self.known = ~np.isnan(target)
-        self.raw = check_array(np.column_stack([own, target])[self.known], dtype=np.float64, order="F")
+        self.raw = np.asarray_chkfinite(np.column_stack([own, target])[self.known], np.float64, "F")
         self.centre, self.scale = standard_scale(self.raw)
         self.scaled = np.zeros((self.raw.shape[1], len(target)))
         self.scaled[:, self.known] = ((self.raw - self.centre) / self.scale).T

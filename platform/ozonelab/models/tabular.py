@@ -36,12 +36,13 @@ class Tabular(Forecaster):
         if not self.by_lead_:
             forecasts = [np.ravel(self.fitted_[0].predict(table)) for table in self._tables(samples)]
             return np.concatenate(forecasts).reshape(samples.shape)
-        past = self._past(samples, samples.origins)
-        slopes = np.array([model.coef_ for model in self.fitted_])
-        forecast = past @ slopes[:, : past.shape[1]].T + [model.intercept_ for model in self.fitted_]
-        for position, lead in enumerate(samples.leads):
-            forecast[:, position] += self._own(samples, samples.origins, lead) @ slopes[position, past.shape[1] :]
-        return forecast[None]
+        past, count = self._past(samples, samples.origins), len(samples.leads)
+        shared, own = np.hsplit(np.array([model.coef_ for model in self.fitted_]), [past.shape[1]])
+        by_lead = [
+            np.einsum("olc,lc->ol", self._own_pairs(samples, origins).reshape(len(origins), count, own.shape[1]), own)
+            for origins in self._pieces(samples)
+        ]
+        return (past @ shared.T + [model.intercept_ for model in self.fitted_] + np.concatenate(by_lead))[None]
 
     def fit_predict(self, training: Samples, samples: Samples, stages: Sequence[int] | None = None) -> np.ndarray:
         """Forecasts at each number of iterations (or the estimator's own) from one fit, which is not kept."""
@@ -108,10 +109,17 @@ class Tabular(Forecaster):
         own = self._own(samples, samples.origins[origin], samples.leads[lead])
         return np.hstack([past[origin], own]), targets.ravel()[pairs]
 
+    def _pieces(self, samples: Samples) -> list[np.ndarray]:
+        """The origins, in pieces whose tables have a bounded size."""
+        size = max(_CELLS_AT_ONCE // (len(samples.leads) * len(self.names_)), 1)
+        return np.split(samples.origins, range(size, len(samples.origins), size))
+
+    def _own_pairs(self, samples: Samples, origins: np.ndarray) -> np.ndarray:
+        return self._own(samples, np.repeat(origins, len(samples.leads)), np.tile(samples.leads, len(origins)))
+
     def _tables(self, samples: Samples) -> Iterator[np.ndarray]:
-        """Every pair of origin and lead, in pieces of bounded size."""
-        count = len(samples.leads)
-        size = max(_CELLS_AT_ONCE // (count * len(self.names_)), 1)
-        for origins in np.split(samples.origins, range(size, len(samples.origins), size)):
-            own = self._own(samples, np.repeat(origins, count), np.tile(samples.leads, len(origins)))
-            yield np.hstack([np.repeat(self._past(samples, origins), count, axis=0), own])
+        """Every pair of origin and lead."""
+        for origins in self._pieces(samples):
+            yield np.hstack(
+                [np.repeat(self._past(samples, origins), len(samples.leads), axis=0), self._own_pairs(samples, origins)]
+            )

@@ -1,5 +1,6 @@
 """The course of one cell: tune on validation, test the chosen setting once, and record both."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, groupby
@@ -14,7 +15,7 @@ from ozonelab.sweep.schedule import Steps
 from ozonelab.sweep.search import Tuner
 from ozonelab.tracking.cell_book import CellBook, TrialRecord
 
-_REFITS_PER_JOB = 20
+_REFIT_JOBS = 32
 Setting = dict[str, Any]
 
 
@@ -81,9 +82,8 @@ class Course:
 
     def _test(self, chosen: Setting) -> Steps:
         cell = self.cell
-        blocks = [
-            range(start, min(start + _REFITS_PER_JOB, cell.refits)) for start in range(0, cell.refits, _REFITS_PER_JOB)
-        ]
+        size = math.ceil(cell.refits / _REFIT_JOBS)
+        blocks = [range(cell.refits)[start : start + size] for start in range(0, cell.refits, size)]
         tests = [(repeat, block) for repeat in range(cell.repeats) for block in blocks]
         work: dict[Any, tuple[Callable[..., Any], tuple[Any, ...]]] = {
             name: (trial.test, (chosen, *name)) for name in tests

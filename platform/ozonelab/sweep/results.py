@@ -22,6 +22,7 @@ _COLUMNS = [
     "fit_seconds",
     "predict_seconds",
 ]
+_LAST = ["unit", "simulated", "split", "perfect_forecast", "params", "failed_trials", "reason", "run_id"]
 
 
 def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.DataFrame:
@@ -38,7 +39,10 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
                 | {"params": json.dumps(run.params, sort_keys=True), "reads_ozone": cell.recipe.reads_ozone}
                 | {"perfect_forecast": cell.perfect_forecast}
                 | run.metrics
-                | {name if name not in _COLUMNS else f"param_{name}": _plain(value) for name, value in tuned.items()}
+                | {
+                    name if name not in _COLUMNS + _LAST else f"param_{name}": _plain(value)
+                    for name, value in tuned.items()
+                }
             )
     for station, model, feature_set, reason in plan.skipped:
         rows[station].append(
@@ -54,8 +58,9 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
     table = table.assign(
         unit=plan.observations.unit or "", simulated=plan.observations.simulated, split=plan.experiment.split.method
     )
-    last = ["unit", "simulated", "split", "perfect_forecast", "params", "failed_trials", "reason", "run_id"]
-    table = table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *sorted(set(table) - {"reads_ozone", *last}), *last])))
+    table = table.reindex(
+        columns=list(dict.fromkeys([*_COLUMNS, *sorted(set(table) - {"reads_ozone", *_LAST}), *_LAST]))
+    )
     mixed = [name for name, kind in table.dtypes.items() if kind == "object"]
     return table.astype(dict.fromkeys(["n", "val_n", "failed_trials"], "Int64") | dict.fromkeys(mixed, "str"))
 

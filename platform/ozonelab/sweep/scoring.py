@@ -45,8 +45,7 @@ def score(panel: Panel, cell: Cell, validation: Validation, repeats: list[list[T
     if any(block.details.get("converged") is False for block in blocks):
         details["converged"] = False
     if validation.learned:
-        shares = np.reshape(validation.learned["weights"], (len(cell.recipe.model.parts), -1)).mean(axis=1)
-        details["weights"] = dict(zip(cell.recipe.model.parts, shares.tolist(), strict=True))
+        details["weights"] = dict(zip(cell.recipe.model.parts, validation.learned["weights"], strict=True))
 
     results = []
     for position, station in enumerate(panel.stations):
