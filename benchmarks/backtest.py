@@ -1,9 +1,9 @@
 """A rolling backtest beside mlforecast and darts, with all cores for each.
 
 One simulated station, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
-refitted daily and LightGBM every 14 days. Like ours, darts can learn each lead directly from midnight origins. Both peers
-can also train one step ahead on every hour and feed on their own forecasts, which for mlforecast is far quicker than its
-model per lead. Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report.
+refitted daily and LightGBM every 14 days. Like ours, darts can learn each lead directly from midnight origins. Both
+peers can also train one step ahead on every hour and feed on their own forecasts, which is mlforecast's quickest way.
+Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report.
 """
 
 import logging

@@ -19,7 +19,6 @@ from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.predictions import predictions_table
 from ozonelab.samples.timing import delay, in_scope, is_origin
 from ozonelab.spec.data import Quality
-from ozonelab.spec.task import DAY
 
 _ENOUGH_HISTORY = 0.5
 
@@ -58,7 +57,9 @@ class Member:
             observations, self.quality, task if task.daily else task.model_copy(update={"step": self.step})
         )
         times = observations.table["time"]
-        span = times.min() - DAY, max([times.max(), *origins]) + (task.horizon + 1) * self.step
+        # As in the sweep, the series starts with ozone's first day.
+        start = network.span(network.with_ozone)[0] if network.with_ozone and self.recipe.reads_ozone else times.min()
+        span = start, max([times.max(), *origins]) + (task.horizon + 1) * self.step
         names = [column_of(variable) for variable in (*columns.past, *columns.ahead)]
         panel = network.panel(self.trained_on, names, span, self.recipe.preprocessing.fill == "neighbours")
         if absent := [station for station in self.trained_on if station not in network.stations]:
