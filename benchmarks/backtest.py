@@ -1,9 +1,10 @@
 """A rolling backtest beside mlforecast and darts, with all cores for each.
 
-One simulated station, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
-refitted daily and LightGBM every 14 days. Like ours, darts can learn each lead directly from midnight origins. Both
+Three simulated stations, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge
+is refitted daily and LightGBM every 52 days. Like ours, darts can learn each lead directly from midnight origins. Both
 peers can also train one step ahead on every hour and feed on their own forecasts, which is mlforecast's quickest way.
 Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report.
+The peers would fit the stations one after another, so they are timed on the first, and that is tripled.
 """
 
 import logging
@@ -24,8 +25,8 @@ import ozonelab
 from ozonelab.data.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
-DAYS, LAGS, HORIZON = 364, 48, 24
-CASES = {"ridge": (Ridge, 1), "lightgbm": (partial(LGBMRegressor, n_jobs=os.cpu_count(), verbose=-1), 14)}
+STATIONS, DAYS, LAGS, HORIZON = 3, 364, 48, 24
+CASES = {"ridge": (Ridge, 1), "lightgbm": (partial(LGBMRegressor, n_jobs=os.cpu_count(), verbose=-1), 52)}
 EXPERIMENT = f"""
 task: {{horizon: {HORIZON}, origin_hour: 23}}
 split: {{test: {DAYS}d}}
@@ -76,19 +77,21 @@ PEERS = {
 def main():
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    series = simulate(stations=1, years=4, seed=99).table.set_index("time")["o3"].asfreq("h").ffill().bfill()
-    header("Model", "Tool", "Seconds", "Times ours", "MAE")
+    wide = simulate(STATIONS, years=4, seed=99).table.pivot(index="time", columns="station", values="o3")
+    wide = wide.asfreq("h").ffill().bfill()
+    series = wide.iloc[:, 0].rename("o3")
+    header("Model", "Tool", f"Seconds for {STATIONS} stations", "Times ours", "MAE at the first")
     with scratch() as folder, connected(None, None):
         (folder / "backtest.yaml").write_text(EXPERIMENT)
-        run = partial(ozonelab.run, folder / "backtest.yaml", series.reset_index(), quiet=True)
-        run(models=list(CASES), settings={"name": "warm-up", "refit_every": "100d"})
+        run = partial(ozonelab.run, folder / "backtest.yaml", wide.stack().rename("o3").reset_index(), quiet=True)
+        run(models=list(CASES), stations=wide.columns[0], settings={"name": "warm-up", "refit_every": "100d"})
         for name, (make, days) in CASES.items():
             ours, finished = timed(partial(run, models=name, settings={"name": name, "refit_every": f"{days}d"}))
             row(name, "ozonelab", f"{ours:.1f}", "", f"{finished.results['mae'][0]:.2f}")
             for tool, peer in PEERS.items():
                 seconds, predicted = timed(partial(peer, series, make(), days))
                 error = np.abs(np.maximum(np.asarray(predicted), 0) - series[-DAYS * 24 :]).mean()
-                row(name, tool, f"{seconds:.1f}", f"{seconds / ours:.1f}×", f"{error:.2f}")
+                row(name, tool, f"{seconds * STATIONS:.1f}", f"{seconds * STATIONS / ours:.1f}×", f"{error:.2f}")
 
 
 if __name__ == "__main__":

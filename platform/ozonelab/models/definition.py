@@ -18,6 +18,8 @@ class Model:
     """The default setting, which tuning tries first."""
     space: dict[str, Any] = field(default_factory=dict)
     """What to tune, as in an experiment file."""
+    with_leads: dict[str, Any] = field(default_factory=dict)
+    """Defaults for tasks with several leads."""
     inner: "Model | None" = None
     """The model that this one wraps. It gets the parameters that this one does not take."""
     parts: dict[str, "Model"] = field(default_factory=dict)

@@ -184,7 +184,8 @@ class _Lead:
 
     def __init__(self, own: np.ndarray, target: np.ndarray) -> None:
         self.known = ~np.isnan(target)
-        self.raw = np.asarray_chkfinite(np.column_stack([own, target])[self.known], np.float64, "F")
+        columns = np.asarray_chkfinite(np.vstack([own.T, target]).compress(self.known, axis=1), np.float64)
+        self.raw = columns.T
         self.centre, self.scale = standard_scale(self.raw)
-        self.scaled = np.zeros((self.raw.shape[1], len(target)))
-        self.scaled[:, self.known] = ((self.raw - self.centre) / self.scale).T
+        self.scaled = np.zeros((len(columns), len(target)))
+        self.scaled[:, self.known] = (columns - self.centre[:, None]) / self.scale[:, None]

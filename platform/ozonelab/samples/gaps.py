@@ -20,7 +20,7 @@ def carry_forward(series: np.ndarray) -> np.ndarray:
 
 
 def month_and_hour(clock: Clock, rows: np.ndarray) -> np.ndarray:
-    return (clock.month(rows) - 1) * 24 + clock.hour(rows).astype(int)
+    return (clock.month(rows) - 1) * 24 + (np.arange(clock.per_day) * 24 // clock.per_day)[rows % clock.per_day]
 
 
 def profile(series: np.ndarray, slots: np.ndarray) -> np.ndarray:

@@ -1,9 +1,13 @@
 """Samples as named columns, for tabular models."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.samples import Samples
+
+_DAYS_AT_ONCE = 4096
 
 
 def past_columns(samples: Samples, origins: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -33,13 +37,23 @@ def lead_columns(samples: Samples, origins: np.ndarray, leads: np.ndarray) -> di
 
 
 def calendar(clock: Clock, rows: np.ndarray) -> dict[str, np.ndarray]:
-    cycles = {"year": (np.arange(366) / 365.25, clock.day_of_year(rows))}
+    days = rows // clock.per_day
+    table = _days(clock, _DAYS_AT_ONCE * (int(days.max()) // _DAYS_AT_ONCE + 1))
+    columns = {name: table[name][days] for name in ("year_sin", "year_cos")}
     if clock.per_day > 1:
-        cycles["day"] = np.arange(clock.per_day) / clock.per_day, rows % clock.per_day
-    columns = {
-        f"{name}_{wave.__name__}": wave(2 * np.pi * phases)[position]
-        for name, (phases, position) in cycles.items()
-        for wave in (np.sin, np.cos)
+        phases, step = 2 * np.pi * (np.arange(clock.per_day) / clock.per_day), rows - days * clock.per_day
+        columns |= {"day_sin": np.sin(phases)[step], "day_cos": np.cos(phases)[step]}
+    return columns | {name: table[name][days] for name in ("saturday", "sunday")}
+
+
+@lru_cache(maxsize=8)
+def _days(clock: Clock, count: int) -> dict[str, np.ndarray]:
+    """Kept, because every lead of every refit asks for the same days."""
+    rows = np.arange(count) * clock.per_day
+    phases, weekday = 2 * np.pi * (clock.day_of_year(rows) / 365.25), clock.weekday(rows)
+    return {
+        "year_sin": np.sin(phases),
+        "year_cos": np.cos(phases),
+        "saturday": (weekday == 5) * 1.0,
+        "sunday": (weekday == 6) * 1.0,
     }
-    weekday = clock.weekday(rows)
-    return columns | {"saturday": (weekday == 5) * 1.0, "sunday": (weekday == 6) * 1.0}

@@ -19,6 +19,8 @@ def delay(task: Task, clock: Clock, variable: str) -> int:
 
 def in_scope(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
     """Whether the rows lie in the task's months and hours."""
+    if len(set(task.months)) == 12 and task.hours == (0, 24):
+        return np.ones(rows.shape, bool)
     inside = np.isin(np.arange(13), task.months)[clock.month(rows)]
     if clock.per_day == 1:
         return inside

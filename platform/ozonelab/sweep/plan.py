@@ -32,6 +32,7 @@ def resolve_models(experiment: Experiment) -> Models:
     for name, entry in (experiment.models | dict.fromkeys(BASELINES, ModelEntry())).items():
         try:
             model = find(entry.model or name)
+            model = replace(model, params=model.params | model.with_leads) if experiment.task.horizon > 1 else model
             model = bagged(model) if entry.bagged else model
             model = replace(model, cpus=entry.cpus or model.cpus, memory_gb=entry.memory_gb or model.memory_gb)
             search = Search.of(model, entry, experiment.tuning)

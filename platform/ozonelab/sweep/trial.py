@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ozonelab.errors import NotApplicable
-from ozonelab.evaluation.metrics import METRICS, scores
+from ozonelab.evaluation.metrics import scores
 from ozonelab.models.weights import combine, learn_weights
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.splits import Splits
@@ -17,6 +17,8 @@ from ozonelab.sweep.cell import Cell
 if TYPE_CHECKING:
     from ozonelab.models.pipeline import Pipeline
 
+_TRIAL_METRICS = ("rmse", "mae", "r2", "ia")
+"""Each one costs MLflow time in every trial. The chosen setting gets them all."""
 _TRAINING_SAMPLE = 2000
 _MIN_TRAINING_ORIGINS = 200
 
@@ -80,7 +82,7 @@ def validate(
     seconds = (perf_counter() - started) / len(settings)
 
     # The UI plots the metric that was logged first.
-    results, names = [], dict.fromkeys([cell.search.metric, *METRICS])
+    results, names = [], dict.fromkeys([cell.search.metric, *_TRIAL_METRICS])
     for forecasts in np.split(np.concatenate(folds, axis=2), len(settings)):
         learned = {"weights": learn_weights(forecasts, observed)} if cell.recipe.model.parts else {}
         forecast = combine(forecasts, learned["weights"]) if learned else forecasts[0]

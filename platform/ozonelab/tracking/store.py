@@ -141,6 +141,9 @@ class Store:
             self.client.log_artifacts(run_id, folder)
 
     def read(self, run_id: str, name: str) -> bytes:
+        # MLflow's download takes 20 ms even from this disk, and a report reads three files of every cell.
+        if (local := home() / "artifacts" / run_id / "artifacts" / name).is_file():
+            return local.read_bytes()
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
