@@ -1,6 +1,6 @@
 """Linear regression: plain, ridge, lasso and partial least squares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from ozonelab.models.diagnostics import SINGULAR, ks_p, vif
 from ozonelab.models.scaled import Scaled, by_name, one_thread, sample_rows, standard_scale
 
-LEADS_PER_PASS = 8
+LEAD_ROWS_PER_PASS = 300_000
 RESIDUALS_KEPT = 5000
 
 
@@ -49,32 +49,47 @@ class LeastSquares(Affine):
         """One model per column of `targets`, on `hstack([shared, own(column)])` and the rows where it is not NaN."""
         with one_thread():
             inputs = _SharedInputs(shared)
-            models = []
-            for first in range(0, targets.shape[1], LEADS_PER_PASS):
-                columns = range(targets.shape[1])[first : first + LEADS_PER_PASS]
-                leads = [_Lead(own(column), targets[:, column]) for column in columns]
-                # One product for several leads reads the large matrix once.
-                products = np.split(np.vstack([lead.scaled for lead in leads]) @ inputs.scaled, len(leads))
-                models += [copy(self)._fit_lead(inputs, *pair) for pair in zip(leads, products, strict=True)]
-        return models
+            size = max(LEAD_ROWS_PER_PASS // len(targets), 1)
+            passes = [range(targets.shape[1])[first : first + size] for first in range(0, targets.shape[1], size)]
+            return [
+                model
+                for leads in passes
+                for model in self._fit_pass(
+                    inputs, np.array([[*own(lead).T, targets[:, lead]] for lead in leads], float)
+                )
+            ]
 
-    def _fit_lead(self, inputs: "_SharedInputs", lead: "_Lead", product: np.ndarray) -> Self:
-        mean, covariance = inputs.moments(lead.known)
-        deviation = np.sqrt(covariance.diagonal().clip(0))
-        if (deviation[np.isfinite(inputs.scale)] < 0.01).any():  # the subtraction has lost too many digits
-            return self.fit(np.hstack([inputs.raw[lead.known], lead.raw[:, :-1]]), lead.raw[:, -1])
-        deviation[deviation == 0] = 1
-        rows = len(lead.raw)
-        between = product / deviation / rows
-        correlation = np.block(
-            [[covariance / np.outer(deviation, deviation), between.T], [between, lead.scaled @ lead.scaled.T / rows]]
-        )
-        self.centre_ = np.append(inputs.centre + mean * np.nan_to_num(inputs.scale, posinf=0), lead.centre[:-1])
-        self.scale_ = np.append(inputs.scale * deviation, lead.scale[:-1])
-        self.target_centre_, self.target_scale_ = float(lead.centre[-1]), float(lead.raw[:, -1].std()) or 1.0
-        self.n_features_in_, self.converged_ = len(self.scale_), True
-        self._solve(correlation[:-1, :-1], correlation[:-1, -1], rows)
-        return self
+    def _fit_pass(self, inputs: "_SharedInputs", raw: np.ndarray) -> Iterator[Self]:
+        """`raw` is leads × a lead's own inputs and, last, its target × rows."""
+        known = ~np.isnan(raw[:, -1])
+        rows = known.sum(axis=1)[:, None]
+        centred = np.where(known[:, None], raw, 0)
+        own_centre = np.asarray_chkfinite(centred.sum(axis=2) / rows)
+        np.subtract(centred, own_centre[..., None], out=centred, where=known[:, None])
+        mean, shared = map(np.array, zip(*map(inputs.moments, known), strict=True))
+        # One product for all these leads reads the large matrix once.
+        between = (centred.reshape(-1, raw.shape[2]) @ inputs.scaled).reshape(*raw.shape[:2], -1) / rows[..., None]
+        covariance = np.block([[shared, between.mT], [between, centred @ centred.mT / rows[..., None]]])
+
+        deviation, count = np.sqrt(covariance.diagonal(axis1=1, axis2=2).clip(0)), len(inputs.scale)
+        imprecise = (deviation[:, :count][:, np.isfinite(inputs.scale)] < 0.01).any(axis=1)
+        deviation[deviation <= 1e-10 * np.abs(np.hstack([mean, own_centre]))] = np.inf  # a constant column
+        correlation = covariance / deviation[:, None] / deviation[..., None]
+        centre = np.hstack([inputs.centre + mean * np.nan_to_num(inputs.scale, posinf=0), own_centre])
+        scale = deviation * np.append(inputs.scale, np.ones(raw.shape[1]))
+        for lead, kept in enumerate(known):
+            model = copy(self)
+            if imprecise[lead]:  # the subtraction in `moments` has lost too many digits
+                yield model.fit(np.hstack([inputs.raw, raw[lead, :-1].T])[kept], raw[lead, -1, kept])
+                continue
+            model.centre_, model.target_centre_ = centre[lead, :-1], float(centre[lead, -1])
+            model.scale_, model.target_scale_ = (
+                scale[lead, :-1],
+                float(scale[lead, -1]) if scale[lead, -1] < np.inf else 1.0,
+            )
+            model.n_features_in_, model.converged_ = len(model.scale_), True
+            model._solve(correlation[lead, :-1, :-1], correlation[lead, :-1, -1], rows[lead, 0])
+            yield model
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         self._solve(X.T @ X / len(X), y @ X / len(X), len(X))
@@ -98,13 +113,14 @@ class Linear(LeastSquares):
         kept = sample_rows(len(X), RESIDUALS_KEPT, seed=0)
         self.residuals_ = (y[kept] - self._predict(X[kept])) * self.target_scale_
 
-    def _fit_lead(self, inputs: "_SharedInputs", lead: "_Lead", product: np.ndarray) -> Self:
-        super()._fit_lead(inputs, lead, product)
-        kept = sample_rows(len(lead.raw), RESIDUALS_KEPT, seed=0)
-        shared, own = np.split(self.coef_, [inputs.raw.shape[1]])
-        fitted = inputs.raw[np.flatnonzero(lead.known)[kept]] @ shared + lead.raw[kept, :-1] @ own + self.intercept_
-        self.residuals_ = lead.raw[kept, -1] - fitted
-        return self
+    def fit_leads(self, shared: np.ndarray, own: Callable[[int], np.ndarray], targets: np.ndarray) -> list[Self]:
+        models = super().fit_leads(shared, own, targets)
+        for lead, model in enumerate(models):
+            known = np.flatnonzero(~np.isnan(targets[:, lead]))
+            kept = known[sample_rows(len(known), RESIDUALS_KEPT, seed=0)]
+            fitted = np.hstack([shared[kept], own(lead)[kept]]) @ model.coef_ + model.intercept_
+            model.residuals_ = targets[kept, lead] - fitted
+        return models
 
     def _solve(self, correlation: np.ndarray, with_target: np.ndarray, rows: int) -> None:
         super()._solve(correlation, with_target, rows)
@@ -177,15 +193,3 @@ class _SharedInputs:
             rows = self.scaled[known]
             total, gram = rows.sum(axis=0), rows.T @ rows
         return total / count, gram / count - np.outer(total, total) / count**2
-
-
-class _Lead:
-    """One lead's own inputs and, last, its target. `scaled` has a row for each, with zeros where there is no target."""
-
-    def __init__(self, own: np.ndarray, target: np.ndarray) -> None:
-        self.known = ~np.isnan(target)
-        columns = np.asarray_chkfinite(np.vstack([own.T, target]).compress(self.known, axis=1), np.float64)
-        self.raw = columns.T
-        self.centre, self.scale = standard_scale(self.raw)
-        self.scaled = np.zeros((len(columns), len(target)))
-        self.scaled[:, self.known] = (columns - self.centre[:, None]) / self.scale[:, None]

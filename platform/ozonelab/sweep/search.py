@@ -14,7 +14,7 @@ from ozonelab.sweep.keys import key
 from ozonelab.sweep.space import Search, grid_values, is_real, rounded
 
 _RANDOM_TRIALS = 6
-_MEMORY = 100
+_MEMORY = 50
 """TPE's cost grows with its history, so a long search keeps this many of the best trials and of the newest."""
 _GRID_BATCH = 1000
 _ASKS_PER_SETTING = 1000

@@ -21,7 +21,11 @@ from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import versions
 
 PACKAGE = Path(__file__).parents[2]
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+WORKER_SETTINGS = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
+)
+# By default glibc hands each large array back to the system, and the next one pays for fresh pages.
+WORKER_SETTINGS |= {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _CONNECT_SECONDS = 5
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -105,7 +109,7 @@ def _start(folder: Path, workers: int | None) -> None:
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
     }
-    with environment(private | ONE_THREAD):
+    with environment(private | WORKER_SETTINGS):
         import ray
 
         # Ray read its loopback setting when it was imported, which the calling program may have done.
@@ -176,7 +180,7 @@ def _silenced() -> Iterator[None]:
 
 def shipment() -> dict[str, Any]:
     """Ray's runtime environment: workers run this very copy of the package."""
-    return {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"], "env_vars": dict(ONE_THREAD)}
+    return {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"], "env_vars": dict(WORKER_SETTINGS)}
 
 
 def forget_token() -> None:
