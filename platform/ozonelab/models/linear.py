@@ -113,15 +113,6 @@ class Linear(LeastSquares):
         kept = sample_rows(len(X), RESIDUALS_KEPT, seed=0)
         self.residuals_ = (y[kept] - self._predict(X[kept])) * self.target_scale_
 
-    def fit_leads(self, shared: np.ndarray, own: Callable[[int], np.ndarray], targets: np.ndarray) -> list[Self]:
-        models = super().fit_leads(shared, own, targets)
-        for lead, model in enumerate(models):
-            known = np.flatnonzero(~np.isnan(targets[:, lead]))
-            kept = known[sample_rows(len(known), RESIDUALS_KEPT, seed=0)]
-            fitted = np.hstack([shared[kept], own(lead)[kept]]) @ model.coef_ + model.intercept_
-            model.residuals_ = targets[kept, lead] - fitted
-        return models
-
     def _solve(self, correlation: np.ndarray, with_target: np.ndarray, rows: int) -> None:
         super()._solve(correlation, with_target, rows)
         self.vif_ = vif(correlation)  # as cheap as the solution, and much smaller to keep than the matrix

@@ -59,6 +59,8 @@ class Tabular(Forecaster):
 
     def describe(self) -> dict[str, Any]:
         facts = self.reducer_.describe(self.candidates_) if self.reducer_ else {}
+        if self.by_lead_:  # one lead's equation would pass for all of them
+            return facts | {"method": "a model for each lead"}
         estimator = self.fitted_[0]
         if hasattr(estimator, "describe"):
             return estimator.describe(self.names_) | facts

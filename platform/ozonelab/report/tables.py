@@ -38,7 +38,7 @@ def leaderboard(view: View) -> pd.DataFrame:
     scores = list(_scores(view).items())
     headers = {"rank": "Rank", "model": "Model", "feature_set": "Inputs", "verdict": "Verdict", **dict(scores[:2])}
     headers |= {f"{metric}_interval": "95% interval", **dict(scores[2:]), "r2": "R²", "skill": "Skill (%)"}
-    headers |= {"skill_interval": "95% interval of skill", "baselines": "Against", "fit_seconds": "Fit (s)"}
+    headers |= {"skill_interval": "95% interval of skill", "fit_seconds": "Fit (s)", "baselines": "Against"}
     return _headed(board, headers | ({"stations": "Stations"} if board["stations"].nunique() > 1 else {}))
 
 

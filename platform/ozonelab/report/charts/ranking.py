@@ -67,7 +67,8 @@ def by_feature_set(view: View) -> Figures:
 def _capped(table: pd.DataFrame) -> dict[str, float]:
     """A colour range that one wild model cannot flatten."""
     values = table.stack().dropna()
-    return {"zmin": values.min(), "zmax": values.quantile(0.95)}
+    low, high = values.quantile([0.25, 0.75])
+    return {"zmin": values.min(), "zmax": min(values.max(), high + 1.5 * (high - low))}
 
 
 def cost(view: View) -> Figures:
@@ -90,7 +91,9 @@ def cost(view: View) -> Figures:
     x = axis("Time to fit and predict at one station (seconds)", type="log", minorloglabels="complete")
     legend = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     height = max(380, 70 + 20 * len(traces))
-    return {"": figure(traces, x, axis(view.titled(f"Test {view.metric}")), legend=legend, height=height)}
+    errors = board[view.launch.metric]
+    y = axis(view.titled(f"Test {view.metric}"), type="log" if errors.max() > 10 * errors.min() > 0 else "linear")
+    return {"": figure(traces, x, y, legend=legend, height=height)}
 
 
 def pairwise(view: View) -> Figures:
