@@ -74,6 +74,6 @@ def test_sort_filter_compare_trials_and_read_the_report(address):
         )
         report = page.frame_locator("iframe")
         expect(report.get_by_role("heading", name="bagged_rf").first).to_be_visible()
-        report.locator("figure").first.scroll_into_view_if_needed()
+        report.locator("figure.chart").first.scroll_into_view_if_needed()
         expect(report.locator(".main-svg").first).to_be_attached()
         assert not errors
