@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock
+from sqlalchemy import Engine, event
 
 from ozonelab.home import home
 
@@ -29,6 +30,15 @@ def database_uri() -> str:
 
 def artifact_root() -> str:
     return (home() / "artifacts").as_uri()
+
+
+@event.listens_for(Engine, "connect")
+def _spare_the_disk(connection: object, _: object) -> None:
+    """With a write-ahead log this cannot corrupt the file. A power cut may lose the last trials, to be run again."""
+    if isinstance(connection, sqlite3.Connection):
+        *_, file = connection.execute("PRAGMA database_list").fetchone()
+        if file == str(database_path()):
+            connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def prepare_database() -> None:
