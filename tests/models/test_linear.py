@@ -67,7 +67,7 @@ def test_fit_leads_equals_separate_fits(data, model, own_columns):
     # A constant, a copy, and an input that varies only where one lead has no target.
     shared = np.column_stack([data[0], np.full(300, 0.3), data[0][:, 0], np.isnan(targets[:, 2])])
     own = rng.normal(20, 3, (11, 300, own_columns))
-    for lead, fitted in enumerate(model.fit_leads(shared, own.__getitem__, targets)):
+    for lead, fitted in enumerate(model.fit_leads(shared, own.mT.__getitem__, targets)):
         X, known = np.hstack([shared, own[lead]]), ~np.isnan(targets[:, lead])
         alone = clone(model).fit(X[known], targets[known, lead])
         np.testing.assert_allclose(fitted.predict(X), alone.predict(X), rtol=1e-8)

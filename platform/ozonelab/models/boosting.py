@@ -9,6 +9,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from ozonelab.models.scaled import Scaled, by_name, one_of
 
+_ROWS_PER_BIN = 80
+"""Enough to place the edges of LightGBM's bins, which otherwise takes a quarter of a fit."""
+
 
 class Boosting(Scaled):
     @property
@@ -97,7 +100,8 @@ class HistBoosting(Boosting):
 
 
 class LightGBM(Boosting):
-    """The `huber` loss turns linear at errors of 0.9 standard deviations of the target."""
+    """The `huber` loss turns linear at errors of 0.9 standard deviations of the target. With `random_cuts`, a split
+    tries one random threshold for each input."""
 
     def __init__(
         self,
@@ -109,6 +113,7 @@ class LightGBM(Boosting):
         feature_share: float = 1.0,
         row_share: float = 1.0,
         bins: int = 255,
+        random_cuts: bool = False,
         seed: int = 0,
     ) -> None:
         self.trees = trees
@@ -119,6 +124,7 @@ class LightGBM(Boosting):
         self.feature_share = feature_share
         self.row_share = row_share
         self.bins = bins
+        self.random_cuts = random_cuts
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -136,6 +142,8 @@ class LightGBM(Boosting):
             "bagging_fraction": self.row_share,
             "bagging_freq": 1,
             "max_bin": self.bins,
+            "bin_construct_sample_cnt": _ROWS_PER_BIN * self.bins,
+            "extra_trees": self.random_cuts,
             "seed": self.seed,
             "num_threads": 1,
             "deterministic": True,

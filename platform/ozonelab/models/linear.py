@@ -45,19 +45,15 @@ class LeastSquares(Affine):
 
     alpha = 0.0
 
-    def fit_leads(self, shared: np.ndarray, own: Callable[[int], np.ndarray], targets: np.ndarray) -> list[Self]:
-        """One model per column of `targets`, on `hstack([shared, own(column)])` and the rows where it is not NaN."""
+    def fit_leads(self, shared: np.ndarray, own: Callable[[slice], np.ndarray], targets: np.ndarray) -> list[Self]:
+        """One model per column of `targets`, on the rows where it is not NaN. Its inputs are the `shared` ones and its
+        `own`, which gives leads × inputs × rows."""
         with one_thread():
             inputs = _SharedInputs(shared)
             size = max(LEAD_ROWS_PER_PASS // len(targets), 1)
-            passes = [range(targets.shape[1])[first : first + size] for first in range(0, targets.shape[1], size)]
-            return [
-                model
-                for leads in passes
-                for model in self._fit_pass(
-                    inputs, np.array([[*own(lead).T, targets[:, lead]] for lead in leads], float)
-                )
-            ]
+            passes = [slice(first, first + size) for first in range(0, targets.shape[1], size)]
+            tables = (np.concatenate([own(leads), targets.T[leads, None]], axis=1) for leads in passes)
+            return [model for raw in tables for model in self._fit_pass(inputs, raw)]
 
     def _fit_pass(self, inputs: "_SharedInputs", raw: np.ndarray) -> Iterator[Self]:
         """`raw` is leads × a lead's own inputs and, last, its target × rows."""

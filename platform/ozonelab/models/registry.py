@@ -179,9 +179,15 @@ _TABULAR = {
         {"trees": 20, "max_depth": 3, "learning_rate": 1.0},
     ),
     "hist_boosting": _model("boosting:HistBoosting", "Histogram gradient boosting", _LEAVES, _BOOSTED),
-    # Each origin stands in many rows when there are several leads, so fewer bins lose nothing and halve the time.
+    # With several leads each origin stands in many rows, so coarse, random cuts lose nothing and halve the time.
     "lightgbm": _model(
-        "boosting:LightGBM", "LightGBM", _LEAVES, _BOOSTED, with_leads={"bins": 63}, rows=150_000, memory_gb=1
+        "boosting:LightGBM",
+        "LightGBM",
+        _LEAVES,
+        _BOOSTED,
+        with_leads={"bins": 63, "random_cuts": True},
+        rows=150_000,
+        memory_gb=1,
     ),
 }
 

@@ -112,7 +112,10 @@ def conditional_quantiles(view: View) -> Figures:
 
 def error_boxes(view: View) -> Figures:
     errors = {label: table["predicted"] - table["observed"] for label, table in _samples(view)}
-    traces = [boxes(values.groupby([label] * len(values)), view.colour(label)) for label, values in errors.items()]
+    traces = [
+        boxes(values.groupby(pd.Categorical([label]).repeat(len(values))), view.colour(label))
+        for label, values in errors.items()
+    ]
     layout = {"showlegend": False, "shapes": [guide(x=0)], "height": max(height_for(len(errors)), 430)}
     return {"": figure(traces, axis(view.titled("Predicted − observed")), rows(errors), **layout)} if errors else {}
 
