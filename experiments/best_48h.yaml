@@ -12,6 +12,10 @@ feature_sets:
   all:
     inputs: ["weather?", "pollutants?"]
     # known_ahead: [weather]  # with a weather forecast among the data
+    # For other models that you add. The blend builds its own features.
+    ozone_lags: 48
+    same_hour: 7
+    calendar: true
 
 models: [blend]
 

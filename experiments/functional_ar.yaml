@@ -13,6 +13,10 @@ split:
 feature_sets:
   ozone:
     yearly_cycle: true
+    # For other models that you add. The six below choose their own lags.
+    ozone_lags: 24
+    same_hour: 7
+    calendar: true
 
 models: [far, var, arima, nnar, hourly_svr, hourly_rf]
 

@@ -1,7 +1,7 @@
 """The errors that a user can act on. The command line prints them without a traceback."""
 
-import difflib
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class OzonelabError(Exception):
@@ -32,7 +32,8 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Name a wrong value, the nearest valid one and, if they are few, all of them."""
     names = {option.lower(): option for option in valid}
     message = f"unknown {kind} '{name}'."
-    if nearest := difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0):
+    typed = str(name).lower()
+    if nearest := [option for option in names if option.endswith(f".{typed}")] or get_close_matches(typed, names, 1, 0):
         message += f" The nearest is '{names[nearest[0]]}'."
     if 1 < len(names) <= 20:
         message += f" Choose from: {', '.join(names.values())}."

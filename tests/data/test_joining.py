@@ -131,3 +131,25 @@ def test_forecasts_stay_apart_and_serve_every_station():
     assert list(observations.table) == ["station", "time", "o3"]
     assert list(observations.forecasts) == ["station", "issued", "time", "temperature"]
     assert observations.forecasts.query("time == @TIMES[20]")["temperature"].tolist() == [0, 12, 0, 12]
+
+
+def test_a_file_for_each_period_is_not_taken_for_a_station_in_silence(tmp_path):
+    OZONE[:24][["time", "o3"]].to_csv(tmp_path / "first.csv", index=False)
+    OZONE[24:][["time", "o3"]].to_csv(tmp_path / "second.csv", index=False)
+    assert "data.station_name" in read(tmp_path).warnings[0]
+    assert read(tmp_path, station_name="A").warnings == []
+    OZONE[["time", "o3"]].to_csv(tmp_path / "second.csv", index=False)
+    assert read(tmp_path).warnings == []
+
+
+def test_a_quality_column_that_removes_readings_is_named():
+    assert "rates the air" in read(OZONE.assign(Quality=np.where(OZONE["o3"] > 40, "Bad", "Good"))).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "message"),
+    [(OZONE, {"units": {"temprature": "degF"}}, "temperature"), ("~nobody here/a.csv", {}, "no file or folder")],
+)
+def test_a_name_that_matches_nothing_is_refused(source, settings, message):
+    with pytest.raises(DataError, match=message):
+        read(source, **settings)

@@ -212,7 +212,7 @@ def test_a_served_model_answers_posted_observations(ridge, launched, table):
     finally:
         os.killpg(server.pid, signal.SIGTERM)
         server.wait()
-    served = pd.DataFrame(answer.json()["predictions"])
+    served = pd.DataFrame(answer.json(parse_constant=pytest.fail)["predictions"])
     np.testing.assert_allclose(
         served[VALUES[1:]], ozonelab.forecast("station", table).predictions[VALUES[1:]], rtol=1e-6
     )

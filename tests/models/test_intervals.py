@@ -26,3 +26,10 @@ def test_few_rows_give_the_conformal_order_statistic():
     errors = np.arange(1.0, 20)[:, None]
     lower, upper = Intervals.calibrate(50 + errors, np.full_like(errors, 50), 0.9).around(np.array([[50.0]]))
     assert (lower.item(), upper.item()) == pytest.approx((32, 68))  # the 18th of 19: ceil(20 × 0.9)
+
+
+def test_one_outlier_in_a_short_validation_does_not_set_its_leads_bound():
+    predicted = np.full((10, 24), 50.0)
+    observed = predicted + np.random.default_rng(0).uniform(-5, 5, predicted.shape)
+    observed[3, 7] = 400
+    assert Intervals.calibrate(observed, predicted, 0.9).around(predicted)[1].max() <= 55

@@ -79,7 +79,8 @@ def test_the_finding_is_made_from_the_numbers():
     for expected in (
         "The best model on validation is ridge (lags).",
         f"its RMSE for ozone is {ridge['rmse'].mean():.1f} µg/m³",
-        f"{ridge['skill'].mean():.1%} below that of the fair baseline (persistence), which is unlikely to be chance",
+        f"{ridge['skill'].mean():.1%} below that of the fair baseline (persistence) at the average station",
+        "which is unlikely to be chance",
         "forest (lags) cannot be told apart from ridge (lags)",
         "Of 4 rivals, 3 did significantly worse. For less work, take forest (lags)",
         "The data is simulated",

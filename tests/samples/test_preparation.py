@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from toolkit import plan_of, scramble_after, small_network
 
+from ozonelab.errors import SpecError
 from ozonelab.samples.table import lead_columns, past_columns
 from ozonelab.sweep.trial import splits_of
 
@@ -131,3 +132,28 @@ def test_daily_targets_equal_those_of_pandas():
             np.testing.assert_allclose(
                 frame(training)["temperature"], band["temperature"].mean()[frame(training).index]
             )
+
+
+def test_a_forecast_of_every_third_hour_is_interpolated_within_its_issue():
+    observations = whole()
+    table = observations.table
+    issues = pd.date_range(table["time"].min(), table["time"].max(), freq="D")
+    rows = [
+        (table["station"][0], issued, issued + lead * HOUR, 100 * issued.day_of_year + lead)
+        for issued in issues
+        for lead in range(0, 40, 3)
+    ]
+    forecasts = pd.DataFrame(rows, columns=["station", "issued", "time", "cams"])
+    _, samples, plan = prepared(replace(observations, forecasts=forecasts), {"known_ahead": ["cams"]}, horizon=7)
+    origins = pd.DatetimeIndex(samples.clock.times(samples.origins))
+    got = lead_columns(samples, samples.origins, np.array(7))["cams_ahead"]
+    np.testing.assert_allclose(got, 100 * origins.day_of_year + origins.hour + 7)
+    assert not plan.notes
+
+    ended = replace(observations, forecasts=forecasts[: len(forecasts) // 2])
+    assert "cams is known ahead for under 80%" in prepared(ended, {"known_ahead": ["cams"]}, horizon=7)[2].notes.pop()
+
+
+def test_a_misspelt_member_of_a_group_is_named():
+    with pytest.raises(SpecError, match="humidity"):
+        prepared(whole(), {"inputs": ["temperature|humdity"]})

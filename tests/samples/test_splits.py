@@ -99,5 +99,5 @@ def test_shuffled_validation_can_precede_a_test_that_follows_time():
 
 
 def test_a_season_without_data_is_named():
-    with pytest.raises(DataError, match=r"only 0 ozone values lie in months \[1\]"):
+    with pytest.raises(DataError, match=r"only 0 ozone values in task.months \[1\]"):
         splits(small_network(), months=[1])

@@ -116,3 +116,20 @@ def test_the_shipped_schema_is_current_and_finds_mistakes():
     assert shipped_schema == ozonelab.schema(), "run: ozonelab schema > experiments/schema.json"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"task": {"horizn": 3}}, shipped_schema)
+
+
+def test_an_import_path_keeps_its_case_as_a_models_name():
+    path = "sklearn.ensemble:ExtraTreesRegressor"
+    for experiment in load_experiment("daily_max", models=f"Ridge,{path}"), load_experiment(None, {"models": [path]}):
+        assert experiment.models[path.lower()].model == path
+
+
+def test_a_delay_may_be_zero_and_a_wrong_one_is_named():
+    assert load_experiment(None, {"task.delay": {"O3": "0h", "No2": "2h"}}).task.delay == {"no2": timedelta(hours=2)}
+    with pytest.raises(SpecError, match="'soon' is not a duration"):
+        load_experiment(None, {"task.delay": {"o3": "soon"}})
+
+
+def test_the_station_is_no_variable():
+    with pytest.raises(SpecError, match=r"data\.station"):
+        load_experiment(None, {"data.columns": {"Station": "Ort"}})

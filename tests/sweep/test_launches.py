@@ -70,6 +70,8 @@ def test_results_predictions_and_runs_agree_with_a_fit_by_hand(file, table):
         "predicted",
         "lower",
         "upper",
+        "unit",
+        "simulated",
     ]
     day = table[table["time"].dt.hour.between(7, 17)]
     tested, inputs = day["time"] > day["time"].max() - pd.Timedelta(days=10), ["temperature", "solar_radiation"]

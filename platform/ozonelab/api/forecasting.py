@@ -8,15 +8,17 @@ import pandas as pd
 
 from ozonelab.api.observations import Data, Settings, sources
 from ozonelab.data.export import write_table
-from ozonelab.data.load import load
+from ozonelab.data.load import OtherFormat, load
 from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
+from ozonelab.data.variables import variable_name
 from ozonelab.errors import DataError, TrackingError
 from ozonelab.evaluation import standards
 from ozonelab.forecasting.champion import Champion, LoadedChampion
 from ozonelab.forecasting.origins import Origin, parse_origins
 from ozonelab.forecasting.outlook import COLUMNS, outlook
+from ozonelab.spec.data import DataSettings
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name, override
 from ozonelab.spec.stations import choose_stations
@@ -59,10 +61,7 @@ def forecast(
         with downloaded(store, version) as folder:
             loaded = LoadedChampion(folder)
     champion = loaded.champion
-    reading = override(
-        Experiment(data=champion.reading), {**(settings or {}), **({"data.unit": unit} if unit else {})}
-    ).data
-    observations = load(sources(data), reading, need_ozone=False)
+    observations = _read(data, champion.reading, unit, settings)
     if champion.unit and not observations.unit and observations.table["o3"].notna().any():
         raise DataError(
             f"the model was trained on ozone in {champion.unit}, and the data states no unit. Give it with --unit."
@@ -77,6 +76,7 @@ def forecast(
     unit = observations.unit or champion.unit
     factor = ozone_factor(champion.unit, unit) if unit and champion.unit else 1.0
     table[["observed", "predicted", "lower", "upper"]] *= factor
+    table["unit"] = unit or ""
     try:
         limits = standards.standard(
             standard or (champion.standard * factor if isinstance(champion.standard, float) else champion.standard),
@@ -87,11 +87,28 @@ def forecast(
         notes.append("Ozone's unit is not known, so no standard was applied. Give it with --unit.")
     notes += _timing_notes(champion, table, origins)
     if out:
-        write_table(table, out)
+        write_table(table, out, spare=observations.files)
     described = f"the {limits.name} standard (8-hour limit {limits.limit_8h:.0f})" if limits else ""
-    return Forecast(
-        table, _outlook(champion, observations, table, limits), unit, described, [*observations.warnings, *notes]
-    )
+    days = _outlook(champion, observations, table, limits)
+    if days.empty and table["lead"].any():
+        notes.append("There is no outlook: it needs most of a day's hours, or a task.target of daily_max or mda8.")
+    return Forecast(table, days, unit, described, [*observations.warnings, *notes])
+
+
+def _read(data: Data, stored: DataSettings, unit: str | None, settings: Settings) -> Observations:
+    """With the experiment's mapping, unless the files are in another format than it describes."""
+    given = {**(settings or {}), **({"data.unit": unit} if unit else {})}
+    own = override(Experiment(), given).data
+    restated = {*map(variable_name, own.units), *["o3"] * bool(own.unit)}
+    units = {name: text for name, text in stored.units.items() if variable_name(name) not in restated}
+    try:
+        reading = override(Experiment(data=stored.model_copy(update={"units": units})), given).data
+        observations = load(sources(data), reading, partial=True)
+    except OtherFormat:
+        return load(sources(data), own.model_copy(update={"station_name": reading.station_name}), partial=True)
+    for variable in sorted(observations.overruled.keys() - restated):
+        raise DataError(f"{observations.overruled[variable]} Say which is right with --set data.units.{variable}=UNIT.")
+    return observations
 
 
 def _timing_notes(champion: Champion, table: pd.DataFrame, origins: list[pd.Timestamp]) -> list[str]:

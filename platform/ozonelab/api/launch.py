@@ -82,8 +82,13 @@ def launch(
         for warning in plan.observations.warnings:
             reporter.say(f"Warning: {warning}")
         set_aside = plan.network.set_aside
-        if count := set_aside["count"][set_aside["station"].isin(plan.stations)].sum():
-            reporter.say(f"Quality checks set aside {count:,} values. `ozonelab data show` lists them.")
+        counts = set_aside[set_aside["station"].isin(plan.stations)].groupby(["variable", "reason"])["count"].sum()
+        if counts.sum():
+            variable, reason = counts.idxmax()
+            reporter.say(
+                f"Quality checks set aside {counts.sum():,} values, {counts.max():,} of them {variable} ({reason}). "
+                "`ozonelab data show` lists them."
+            )
         with open_ledger(
             Store(create=True), name, lambda: reporter.say(f"Waiting for another launch of {name} to end")
         ) as ledger:

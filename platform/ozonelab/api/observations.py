@@ -19,7 +19,8 @@ Settings = Mapping[str, Any] | None
 
 
 def sources(data: Data) -> list[Source]:
-    return [] if data is None else [data] if isinstance(data, Source) else list(data)
+    given = [] if data is None else [data] if isinstance(data, Source | pd.Series) else list(data)
+    return [one.to_frame(one.name or "o3") if isinstance(one, pd.Series) else one for one in given]
 
 
 def observations_for(experiment: Experiment, data: Data) -> Observations:
@@ -42,5 +43,5 @@ def export_data(
 ) -> Observations:
     """Write the observations table as CSV or Parquet."""
     observations = read_data(data, experiment=experiment, settings=settings)
-    write_table(observations.table, out)
+    write_table(observations.table, out, spare=observations.files)
     return observations

@@ -7,17 +7,19 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ozonelab.api.launch import Names, make_plan
 from ozonelab.api.observations import Data, sources
 from ozonelab.errors import SpecError, unknown
-from ozonelab.evaluation.launch import CELL, PAIR
+from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
 from ozonelab.evaluation.leaderboard import leaderboard, scored
-from ozonelab.forecasting.champion import Champion, load_fit, read_champion, save_fit
+from ozonelab.forecasting.champion import Champion, LoadedChampion, read_champion, save_fit
 from ozonelab.forecasting.member import Member, Served
 from ozonelab.models.intervals import Intervals
+from ozonelab.samples.panel import Panel
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.stations import choose_stations
@@ -60,22 +62,36 @@ def promote(
     stored = Experiment.model_validate(parse_yaml(launch.read("experiment.yaml").decode(), "the stored experiment"))
     if not stored.data.source and not sources(data):
         raise SpecError("the launch ran on a DataFrame, which was not stored. Give the data again.")
-    plan = make_plan(stored, data)
-    notes = [*plan.observations.warnings, *sorted(plan.notes)]
+    # Newer data is given in order to be learned from.
+    open_ended = stored.model_copy(update={"data": stored.data.model_copy(update={"end": None})})
+    plan = make_plan(open_ended if sources(data) else stored, data)
+    notes = [
+        *plan.observations.warnings,
+        *sorted(plan.notes),
+        *["The data is SIMULATED."] * plan.observations.simulated,
+    ]
+    notes += _losses_on_test(scored(launch.table("results")), winners, launch.metric)
+    if strangers := sorted({*plan.network.with_ozone} - {*launch.table("results")["station"]}) if sources(data) else []:
+        notes.append(
+            f"The launch did not know {', '.join(strangers)}, whose data was left out. If files that name no station "
+            "belong together, set data.station_name and run the experiment again."
+        )
+    if unproven := list(winners["station"][winners[f"val_{launch.metric}"].isna()]):
+        notes.append(f"There was no ozone to validate on at {', '.join(unproven)}, so forecasts there lack intervals.")
     if (unit := launch.table("results").attrs["unit"]) != plan.observations.unit:
         raise SpecError(
-            f"the launch's ozone was in {unit}, and this data's is in {plan.observations.unit}. "
-            "Run the experiment on it first."
+            f"the launch's ozone was in {unit or 'no stated unit'}, and this data's is in "
+            f"{plan.observations.unit or 'no stated unit'}. Run the experiment on it first."
         )
 
     with tempfile.TemporaryDirectory() as scratch:
         folder, champion = Path(scratch, FOLDER), Champion(stored.data, stored.standard)
         folder.mkdir()
-        if previous := find_champion(launch.store, name):
+        if each_name(stations) and (previous := find_champion(launch.store, name)):
             with downloaded(launch.store, previous) as earlier:
                 kept = read_champion(earlier).without(list(winners["station"]))
-                # One model answers in one unit, and for a whole promotion the old stations are not wanted.
-                for file in kept.members if each_name(stations) and kept.members and kept.unit == unit else ():
+                # One model answers in one unit.
+                for file in kept.members if kept.members and kept.unit == unit else ():
                     champion.members[file] = kept.members[file]
                     shutil.copy(earlier / file, folder)
         for cell in plan.cells:
@@ -93,6 +109,7 @@ def promote(
                 "Run the experiment on it first."
             )
         champion.save(folder)
+        LoadedChampion(folder)  # a model that cannot be read back must not become the champion
         runs = {
             station: served.run_id for member in champion.members.values() for station, served in member.serves.items()
         }
@@ -115,6 +132,19 @@ def _winners(launch: StoredLaunch, stations: Names, models: Names, feature_sets:
         raise SpecError("no cell of the latest launch has a result to promote.")
     best = [rows.merge(leaderboard(rows, launch.metric).query("best")[PAIR]) for _, rows in cells.groupby("station")]
     return pd.concat(best, ignore_index=True)
+
+
+def _losses_on_test(cells: pd.DataFrame, winners: pd.DataFrame, metric: str) -> list[str]:
+    """The choice stays with validation, but nobody should deploy a model unaware that it lost to a baseline."""
+    models = winners[winners["feature_set"] != BASELINE]
+    pairs = models.merge(cells[cells["feature_set"] == BASELINE], on="station", suffixes=("", "_rival"))
+    fair = (pairs["baseline"] != "climatology") | (pairs["model_rival"] == "climatology")
+    lost = pairs[fair & (pairs[f"{metric}_rival"] < pairs[metric])].sort_values(f"{metric}_rival")
+    return [
+        f"At {row['station']}, {row['model']} is best on validation, but its test {metric.upper()} of "
+        f"{row[metric]:.3g} is above {row['model_rival']}'s {row[f'{metric}_rival']:.3g}."
+        for _, row in lost.drop_duplicates("station").iterrows()
+    ]
 
 
 def _refit(
@@ -152,7 +182,7 @@ def _refit(
         for station, run_id in zip(rows["station"], rows["run_id"], strict=True)
     }
     until = str(pd.Timestamp(panel.clock.times(fold.seen.nonzero()[0])[-1]))
-    member = Member(
+    return Member(
         cell.model,
         cell.feature_set,
         cell.recipe,
@@ -162,6 +192,11 @@ def _refit(
         plan.observations.units,
         plan.experiment.quality,
         until,
+        {name: _range(panel, name) for name in (*cell.recipe.columns.past, *cell.recipe.columns.ahead)},
+        plan.observations.simulated,
     )
-    load_fit(cell.recipe, path)  # a model that cannot be read back must not become the champion
-    return member
+
+
+def _range(panel: Panel, variable: str) -> tuple[float, float]:
+    parts = [*panel.values.get(variable, ()), *(one.values for one in panel.issued.get(variable, ()))]
+    return float(np.nanmin(values := np.concatenate(parts))), float(np.nanmax(values))

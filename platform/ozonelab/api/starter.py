@@ -60,8 +60,11 @@ _INPUTS = """\
 """
 _HOURLY_TASK = """\
   step: {step}  # finer data is averaged to this
-  horizon: {horizon}  # steps ahead
+  horizon: {horizon}  # steps ahead: a shorter step needs more of them
   origin_hour: 23  # one forecast a day, when this hour is in"""
+_DAILY_TASK = """\
+  horizon: 1  # days ahead
+  # target: daily_max  # or mda8, if that is what the values are: exceedances need it"""
 
 
 def init(data: Data, out: str | Path = "experiment.yaml", *, settings: Settings = None) -> Path:
@@ -85,20 +88,18 @@ def init(data: Data, out: str | Path = "experiment.yaml", *, settings: Settings 
         for one in sources(data)
         if isinstance(one, str | Path)
     ]
+    reading = {"source": files} | experiment.data.model_dump(mode="json", exclude_unset=True, exclude={"source"})
+    if [Path(file).name.split(".")[0] for file in files] == list(ozone["station"].unique()[:2]) and len(files) == 1:
+        reading["station_name"] = ozone["station"].iloc[0]  # so that tomorrow's file may have another name
     text = _TEMPLATE.format(
         schema=_SCHEMA_FILE,
         stations=ozone["station"].nunique(),
         first=first,
         last=last,
         measured=spell(measured),
-        data=to_yaml(
-            {
-                "data": {"source": files}
-                | experiment.data.model_dump(mode="json", exclude_unset=True, exclude={"source"})
-            }
-        ),
+        data=to_yaml({"data": reading}),
         unit="" if observations.unit else "  # unit: ppb  # or ug/m3: the files do not say, and exceedances need it\n",
-        task=_HOURLY_TASK.format(step=spell(step), horizon=DAY // step) if step < DAY else "  horizon: 1  # days ahead",
+        task=_HOURLY_TASK.format(step=spell(step), horizon=DAY // step) if step < DAY else _DAILY_TASK,
         test="365d" if last - first >= timedelta(days=3 * 364) else 0.25,
         columns=", ".join(columns) or "nothing else",
         lags=lags,

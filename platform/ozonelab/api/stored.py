@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ozonelab.data.export import write_page, write_table
+from ozonelab.data.predictions import labelled
 from ozonelab.errors import TrackingError
 from ozonelab.evaluation.leaderboard import scored
 from ozonelab.spec.loading import experiment_name
@@ -29,8 +31,6 @@ def predictions(experiment: str | Path) -> pd.DataFrame:
 @plain_errors()
 def export_predictions(experiment: str | Path, out: str | Path) -> None:
     """Write every test forecast as CSV or Parquet, with one cell in memory at a time."""
-    from ozonelab.data.export import write_table
-
     write_table(_by_cell(experiment), out)
 
 
@@ -39,10 +39,7 @@ def write_report(experiment: str | Path, out: str | Path | None = None) -> Path:
     name = experiment_name(experiment)
     with plain_errors():
         page = latest_launch(name).read("report.html")
-    path = Path(out or f"{Path(name).name}.html").expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(page)
-    return path
+    return write_page(page, out or f"{Path(name).name}.html")
 
 
 def ui(experiment: str | Path | None = None, port: int = 5000, browser: bool = True) -> None:
@@ -61,4 +58,5 @@ def _by_cell(experiment: str | Path) -> Iterator[pd.DataFrame]:
     if cells.empty:
         raise TrackingError("no cell of the latest launch made predictions. `ozonelab results` gives the reasons.")
     kinds = {name: pd.CategoricalDtype(cells[name].unique()) for name in ("station", "model", "feature_set")}
-    return (table.astype(kinds) for table in cell_predictions(launch.store, cells))
+    unit, simulated = cells.attrs["unit"], cells.attrs["simulated"]
+    return (labelled(table.astype(kinds), unit, simulated) for table in cell_predictions(launch.store, cells))

@@ -58,6 +58,7 @@ def summarise(plan: Plan, ledger: Ledger, command: str) -> tuple[pd.DataFrame, p
         [cell.search_key for cell in plan.cells],
         plan.skipped,
         plan.observations.warnings,
+        results.attrs,
     )
     launch_key = key(settings, command, content, module_key(__name__))[:12]
     previous = find_launch(store, ledger.experiment_id)

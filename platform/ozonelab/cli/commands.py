@@ -130,10 +130,11 @@ def forecast(options: Namespace) -> None:
         out=options.out,
     )
     output.warn(made.notes)
+    if not options.out:
+        output.forecast(made)
+    output.outlook(made)
     if options.out:
         print(options.out)
-    else:
-        output.forecast(made)
 
 
 def submit(options: Namespace) -> int:

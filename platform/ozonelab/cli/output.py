@@ -21,9 +21,9 @@ _LEADERS, _PROBLEMS = 10, 5
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, decimals: int = 0) -> str:
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.3f}" if abs(value) < 1 else f"{value:.2f}"
+        return "" if math.isnan(value) else f"{value:.{decimals or (3 if abs(value) < 1 else 2)}f}"
     text = f"{value:%Y-%m-%d %H:%M}" if hasattr(value, "minute") and value == value else str(value)
     return "" if text in ("<NA>", "NaT") else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
@@ -37,13 +37,13 @@ def facts(entries: Mapping[str, str], title: str = "") -> None:
     )
 
 
-def table(frame: "pd.DataFrame", title: str = "") -> None:
+def table(frame: "pd.DataFrame", title: str = "", decimals: int = 0) -> None:
     """Numbers to the right and words to the left, and no line is cut or wrapped."""
     if title:
         print(title)
     columns = []
     for name, values in frame.items():
-        cells = [_text(name), *map(_text, values)]
+        cells = [_text(name), *(_text(value, decimals) for value in values)]
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if values.dtype.kind in "iuf" else cell.ljust(width) for cell in cells])
     print(
@@ -93,12 +93,12 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame") -> None:
     shown = shown.assign(skill=shown["skill"].map(lambda skill: "" if math.isnan(skill) else f"{skill:+6.1%}")).rename(
         columns={"baselines": "against"}
     )
-    stations = cells["station"].nunique()
-    title = "Test scores" + f", means of {stations} stations" * (stations > 1)
+    stations, uneven = board["stations"].max(), shown["stations"].nunique() > 1
+    title = "Test scores" + f", means of {'up to ' * uneven}{stations} stations" * int(stations > 1)
     title += ", ranked on validation" * bool(validation) + f". {_heading(cells)}"
-    table(
-        shown[["rank", "model", "feature_set", *validation, "rmse", "mae", "r2", "skill", "against", "verdict"]], title
-    )
+    scores = [*validation, "rmse", "mae", "r2", "skill"]
+    table(shown[["rank", "model", "feature_set", *["stations"] * uneven, *scores, "against", "verdict"]], title)
+    warn(["Means over different stations cannot be compared. The ranks allow for that."] * uneven)
     warn(cells.attrs["caveats"])
 
 
@@ -114,8 +114,9 @@ def finished(launch: "Finished") -> int:
         "Report": str(launch.report),
         "All scores": f"{PROGRAM} results {name}",
         "Browse the runs": f"{PROGRAM} ui {name}, then {launch.link}",
-        "Use the winner": f"{PROGRAM} promote {name}",
     }
+    if len(launch.leaderboard):
+        steps["Use the winner"] = f"{PROGRAM} promote {name}"
     facts(steps, "\nNext")
     return 0 if launch.ok else 1
 
@@ -147,11 +148,11 @@ def forecast(made: "Forecast") -> None:
             )
             print(f"  {low:.0f} {bars} {high:.0f}")
         every = max(len(rows) // 8, 1)
-        table(
-            rows[["time", "predicted", "lower", "upper", "observed"]].dropna(axis=1, how="all").iloc[every - 1 :: every]
-        )
+        shown = rows[["time", "predicted", "lower", "upper", "observed"]].dropna(axis=1, how="all")
+        table(shown.iloc[every - 1 :: every], decimals=1)
+
+
+def outlook(made: "Forecast") -> None:
     if len(made.outlook):
-        table(
-            made.outlook.drop(columns="origin").dropna(axis=1, how="all"),
-            f"Outlook, in {unit}{f', against {made.limits}' if made.limits else ''}",
-        )
+        title = f"Outlook, in {made.unit or 'the unit of the files'}" + f", against {made.limits}" * bool(made.limits)
+        table(made.outlook.drop(columns="origin").dropna(axis=1, how="all"), title, decimals=1)

@@ -1,4 +1,4 @@
-"""Write tables as CSV or Parquet."""
+"""Write tables as CSV or Parquet, and pages."""
 
 import gzip
 import io
@@ -15,15 +15,15 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from ozonelab.data.cells import FORMULA
-from ozonelab.data.predictions import read_predictions
 from ozonelab.errors import DataError
+from ozonelab.home import user_path
 
-__all__ = ["read_predictions", "to_csv_text", "write_table"]
 
-
-def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path) -> None:
+def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path, spare: Iterable[Path] = ()) -> None:
     """Write frames with the same columns, one after another. The file appears only once it is whole."""
-    path = Path(path).expanduser()
+    path = user_path(path)
+    if path.resolve() in map(Path.resolve, spare):
+        raise DataError(f"{path} is one of the files that were read, and would be lost. Write to another place.")
     name = path.name.lower()
     if not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise DataError(f"cannot write {path}: its name must end in .csv, .csv.gz or .parquet.")
@@ -42,6 +42,15 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path)
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_page(page: bytes, path: str | Path) -> Path:
+    path = user_path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise DataError(f"cannot write {path}: the report is a web page, so its name must end in .html.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(page)
+    return path
 
 
 def to_csv_text(frame: pd.DataFrame) -> str:
@@ -68,6 +77,8 @@ def _write_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:
     for number, frame in enumerate(frames):
         if "o3" in frame and (unit := frame.attrs.get("units", {}).get("o3")):
             frame = frame.assign(o3_unit=unit)
+        if frame.attrs.get("simulated"):
+            frame = frame.assign(simulated=True)
         table = _arrow(frame)
         names = _for_csv(pa.array(table.column_names)).to_pylist()
         if number == 0:

@@ -90,6 +90,14 @@ def first_rows(sheet: Sheet, count: int) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in zip(*cells, strict=True)]
 
 
+def is_simulated(sheet: Sheet) -> bool:
+    """Our own exports say so: a CSV file in a column, and any other in its attributes."""
+    marked = "simulated" in sheet.header and any(
+        row[sheet.header.index("simulated")].lower() == "true" for row in first_rows(sheet, 1)
+    )
+    return marked or bool((sheet.attrs or {}).get("simulated"))
+
+
 def second_header(sheet: Sheet) -> list[str] | None:
     """The fullest row between the header and the values, which may hold names or units."""
     between = itertools.takewhile(lambda row: not any(map(_VALUE.match, row)), first_rows(sheet, 8))

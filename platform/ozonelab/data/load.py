@@ -1,7 +1,7 @@
 """From files, folders, globs, data frames and names of data sets to observations."""
 
 import glob
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -11,24 +11,32 @@ import pandas as pd
 from ozonelab.data.datasets import DATASETS, fetch
 from ozonelab.data.demo import simulate
 from ozonelab.data.files import Sheet, from_frame, is_data_file, open_sheets
-from ozonelab.data.headers import header_score
+from ozonelab.data.headers import header_score, is_simulated
 from ozonelab.data.merge import merge
 from ozonelab.data.observations import Observations
 from ozonelab.data.pieces import Log, Piece
 from ozonelab.data.reader import read_table
 from ozonelab.data.tables import NoTable, tables
-from ozonelab.data.variables import key
+from ozonelab.data.variables import VARIABLES, key, variable_name
 from ozonelab.errors import DataError, unknown
+from ozonelab.home import user_path
 from ozonelab.spec.data import DataSettings, Layout
 
 MAX_WARNINGS = 20
 _DEFAULTS = DataSettings()
 
 
+class OtherFormat(DataError):
+    """The files have none of the columns that the settings name."""
+
+
 def load(
-    sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS, need_ozone: bool = True
+    sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS, partial: bool = False
 ) -> Observations:
-    """Read the sources as one network, before quality checks. A model that reads no ozone forecasts without it."""
+    """Read the sources as one network, before quality checks.
+
+    `partial` data, such as a forecast is made from, may lack ozone and some of what the settings name.
+    """
     inputs: list[tuple[Path | pd.DataFrame, bool]] = []
     credits = []
     for source in sources:
@@ -40,7 +48,7 @@ def load(
             inputs += [(simulate().table, True)] if name == "demo" else [(path, True) for path in fetch(name)]
             credits.append(f"{name}: {DATASETS[name].source}. Licence: {DATASETS[name].licence}.")
         else:
-            inputs += [(path, path == Path(source).expanduser()) for path in _find(source)]
+            inputs += [(path, path == user_path(source)) for path in _find(source)]
     log, pieces, simulated = Log(), [], False
     for item, required in inputs:
         name = item.name if isinstance(item, Path) else "the DataFrame"
@@ -48,14 +56,18 @@ def load(
         try:
             score = header_score(layout.time)
             for sheet in open_sheets(item, score, layout.encoding) if isinstance(item, Path) else [from_frame(item)]:
-                simulated = simulated or bool((sheet.attrs or {}).get("simulated"))
+                simulated = simulated or is_simulated(sheet)
                 pieces += _read(sheet, layout, log, required and sheet.name == name)
         except DataError as error:
             raise DataError(f"{name}: {error}") from error
-    _check_names(settings, [item.name for item, _ in inputs if isinstance(item, Path)], log)
+    files = [item for item, _ in inputs if isinstance(item, Path)]
+    if not partial:
+        _check_names(settings, [file.name for file in files], pieces, log)
+    elif (mapped := _mapped(settings)) and {key(name) for _, name in mapped}.isdisjoint(map(key, log.headers)):
+        raise OtherFormat(f"data.{mapped[0][0]}: {unknown('column', mapped[0][1], log.headers)}")
     named = ", ".join("the DataFrame" if isinstance(each, pd.DataFrame) else str(each) for each in sources[:3])
     has_ozone = any(piece.has_ozone for piece in pieces)
-    if not has_ozone and (need_ozone or not any(piece.held() for piece in pieces)):
+    if not has_ozone and (not partial or not any(piece.held() for piece in pieces)):
         raise DataError(" ".join([_no_ozone(named, pieces), *list(log.warnings)[:3]]))
     table, forecasts, step, units = merge(pieces, log)
     if "o3" not in table:
@@ -67,14 +79,14 @@ def load(
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings. Read fewer files to see them."]
     set_aside = [(*what, count) for what, count in log.set_aside.items()]
-    details = (list(log.formats), credits, list(log.columns), set_aside)
+    details = (list(log.formats), credits, list(log.columns), set_aside, log.overruled, files)
     return _narrowed(
         Observations(table, step, units.get("o3"), units, simulated, warnings, forecasts, *details), settings
     )
 
 
 def _find(source: str | Path) -> list[Path]:
-    path = Path(source).expanduser()
+    path = user_path(source)
     # A glob may be absolute, which Path.glob does not allow.
     matches = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not matches or not str(source):
@@ -111,19 +123,29 @@ def _read(sheet: Sheet, layout: Layout, log: Log, required: bool) -> list[Piece]
         return []
 
 
-def _check_names(settings: DataSettings, files: list[str], log: Log) -> None:
+def _mapped(settings: DataSettings) -> list[tuple[str, str]]:
+    """Each setting that names a column, with that name."""
+    roles = ("station", "variable_column", "value_column", "unit_column", "flag_column", "issued")
+    found = []
+    for layout in (settings, *settings.files.values()):
+        found += [(role, getattr(layout, role)) for role in roles if getattr(layout, role)]
+        found += [("time", name) for name in layout.time] + [("columns", name) for name in layout.columns.values()]
+    return found
+
+
+def _check_names(settings: DataSettings, files: list[str], pieces: list[Piece], log: Log) -> None:
     """A setting may name a column that only some files have, but not one that none has."""
     for pattern in settings.files:
         if not any(fnmatch(name, pattern) for name in files):
             raise DataError(f"data.files: {unknown('file', pattern, files)}")
     keys = set(map(key, log.headers))
-    roles = ("station", "variable_column", "value_column", "unit_column", "flag_column", "issued")
-    for layout in (settings, *settings.files.values()):
-        named: dict[str, Iterable[str]] = {role: filter(None, [getattr(layout, role)]) for role in roles}
-        for setting, names in (named | {"time": layout.time, "columns": layout.columns.values()}).items():
-            for name in names:
-                if key(name) not in keys:
-                    raise DataError(f"data.{setting}: {unknown('column', name, log.headers)}")
+    for setting, name in _mapped(settings):
+        if key(name) not in keys:
+            raise DataError(f"data.{setting}: {unknown('column', name, log.headers)}")
+    variables = {*VARIABLES, *(name for piece in pieces for name in piece.units)}
+    for name in (name for layout in (settings, *settings.files.values()) for name in layout.units):
+        if variable_name(name) not in variables:
+            raise DataError(f"data.units: {unknown('variable', name, variables)}")
 
 
 def _no_ozone(sources: str, pieces: list[Piece]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,7 @@ def _stations(pieces: list[Piece], log: Log) -> list[list[str]]:
     """The stations that each piece serves. A file without ozone or a station's name is weather for others."""
     with_ozone = list(dict.fromkeys(piece.station for piece in pieces if piece.has_ozone))
     _warn_of_twins([piece.station for piece in pieces if piece.named or piece.has_ozone], log)
+    _warn_of_periods([piece for piece in pieces if piece.has_ozone and not piece.named], log)
     words = {name: f"_{snake(name)}_" for name in with_ozone}
     result = []
     for piece in pieces:
@@ -114,6 +116,17 @@ def _warn_of_twins(stations: list[str], log: Log) -> None:
     for name in stations:
         if (other := spellings.setdefault(snake(name) or name, name)) != name:
             log.warn(f"{other!r} and {name!r} were kept as two stations. If they are one, spell its name one way.")
+
+
+def _warn_of_periods(pieces: list[Piece], log: Log) -> None:
+    """A file for each year, or a sheet for each month, looks like a station each."""
+    names = list(dict.fromkeys(piece.station for piece in pieces))
+    spans = sorted((piece.frame["time"].min(), piece.frame["time"].max()) for piece in pieces)
+    if len(names) > 1 and all(end <= start for (_, end), (start, _) in pairwise(spans)):
+        log.warn(
+            f"'{names[0]}' and '{names[1]}' were read as stations, though their periods follow each other. If they "
+            "are one station's, set data.station_name."
+        )
 
 
 def _on_one_clock(pieces: list[Piece], log: Log) -> list[Piece]:

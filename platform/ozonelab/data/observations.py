@@ -1,6 +1,7 @@
 """The table that everything else is built from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -27,6 +28,9 @@ class Observations:
     """Each column of the files, and how it was understood."""
     set_aside: list[tuple[str, str, str, int]] = field(default_factory=list)
     """Station, variable, reason and count of the values that were left out while reading."""
+    overruled: dict[str, str] = field(default_factory=dict)
+    """By variable, how data.units contradicts the unit that a file states."""
+    files: list[Path] = field(default_factory=list)
 
 
 def spell_step(step: pd.Timedelta) -> str:

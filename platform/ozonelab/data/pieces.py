@@ -46,6 +46,8 @@ class Log:
     columns: dict[tuple[str, str], None] = field(default_factory=dict)
     headers: dict[str, None] = field(default_factory=dict)
     """All that a setting could name: headers, and the variables of long tables."""
+    overruled: dict[str, str] = field(default_factory=dict)
+    """By variable, how a setting contradicts the unit that a file states."""
     set_aside: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     def warn(self, text: str) -> None:

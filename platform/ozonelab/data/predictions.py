@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.cells import MISSING_CODES
+from ozonelab.data.conversions import find_unit
 from ozonelab.data.files import open_sheets
 from ozonelab.data.formats import PLAIN
-from ozonelab.data.headers import find_column, header_score
+from ozonelab.data.headers import find_column, header_score, is_simulated
 from ozonelab.data.pieces import Log
 from ozonelab.data.tables import Table
 from ozonelab.data.times import Stamps
 from ozonelab.data.variables import bare_key, understand
 from ozonelab.errors import DataError
+from ozonelab.home import user_path
 from ozonelab.spec.data import Layout
 
 _COLUMNS = {
@@ -34,9 +36,9 @@ _ANY = Layout()
 def read_predictions(path: str | Path, layout: Layout = _ANY) -> pd.DataFrame:
     """`time`, `observed`, `predicted` and those other columns of a predictions table that the file has.
 
-    `attrs` holds the `warnings` for the user, and the `unit` if a header states one.
+    `attrs` holds the `warnings` for the user, and the `unit` if the file states one, and whether it is `simulated`.
     """
-    path, log = Path(path).expanduser(), Log()
+    path, log = user_path(path), Log()
     if not path.is_file():
         raise DataError(f"there is no file '{path}'.")
     try:
@@ -48,8 +50,14 @@ def read_predictions(path: str | Path, layout: Layout = _ANY) -> pd.DataFrame:
             raise DataError(f"the row '{sheet.overlong[0][:80]}' has more cells than the header has names.")
     except DataError as error:
         raise DataError(f"{path.name}: {error}") from error
-    frame.attrs["warnings"] = list(log.warnings)
+    frame.attrs |= {"warnings": list(log.warnings), "simulated": is_simulated(sheet)}
     return frame
+
+
+def labelled(predictions: pd.DataFrame, unit: str | None, simulated: bool) -> pd.DataFrame:
+    """With the columns that tell a reader of the file what its numbers are."""
+    rows = np.zeros(len(predictions), np.int8)
+    return predictions.assign(unit=pd.Categorical([unit or ""])[rows], simulated=simulated)
 
 
 def _read(table: Table) -> pd.DataFrame:
@@ -77,9 +85,11 @@ def _read(table: Table) -> pd.DataFrame:
         if (columns["lead"] % 1 != 0).any():
             raise DataError(f"column '{header[places['lead']]}' must hold a whole number of steps in every row.")
         columns["lead"] = columns["lead"].astype(int)
-    units = {understand(header[places[name]])[1] for name in ("observed", "predicted")} - {None}
-    if len(units) > 1:
-        raise DataError("has observed and predicted values in different units. Convert one of them.")
+    units = {understand(header[places[name]])[1] for name in ("observed", "predicted")}
+    if "unit_column" in table.roles:
+        units |= set(map(find_unit, table.labels(table.roles["unit_column"]).categories))
+    if len(units := units - {None}) > 1:
+        raise DataError("has values in different units. Convert them to one.")
     frame = pd.DataFrame({name: columns[name] for name in _COLUMNS if name in columns})
     frame.attrs["unit"] = next(iter(units), None)
     return frame

@@ -15,7 +15,7 @@ from ozonelab.data.files import MAX_COLUMNS
 from ozonelab.data.headers import ROLES, TIME_KEYS, second_header, time_key
 from ozonelab.data.pieces import Piece
 from ozonelab.data.tables import Table
-from ozonelab.data.variables import SPELLINGS, VARIABLES, key, snake, understand
+from ozonelab.data.variables import SPELLINGS, VARIABLES, key, snake, understand, variable_name
 from ozonelab.errors import DataError
 
 MAX_STATIONS = 10_000
@@ -83,7 +83,7 @@ class _Reader:
             column = _Column(header, spelling + "_2" * (spelling in ("station", "time", "issued")), unit, _UNKNOWN)
         for variable, name in self.layout.columns.items():
             if key(name) == key(header):
-                return replace(column, variable=_variable(variable), rank=-1)
+                return replace(column, variable=variable_name(variable), rank=-1)
         return column
 
     def _values(self, at: int, column: _Column, compass: bool) -> tuple[np.ndarray, bool]:
@@ -109,19 +109,33 @@ class _Reader:
         if not _COMPANION.sub(r"\2", key(self.header[at])).startswith("unit"):
             meaning = f"flags; invalid: {', '.join(flags.categories[invalid][:10])}"
             self.log.explain(self.header[at], meaning if invalid.any() else "flags; none invalid (data.invalid_flags)")
+        if invalid.any() and key(self.header[at]) == "quality" and not self.layout.flag_column:
+            self.log.warn(
+                f"{self.sheet.name}: '{self.header[at]}' was taken to say which readings are valid. If it rates the "
+                "air instead, remove that column, or the peaks are lost."
+            )
         return invalid[flags.codes]
 
     def _unit(self, column: _Column, stated: str = "") -> str | None:
         """A setting comes before what the file states, and that before the conventions."""
-        for variable, text in self.layout.units.items():
-            if _variable(variable) == column.variable:
-                if find_unit(text) is None:
-                    raise DataError(f"'{text}' in data.units is no known unit. Examples: ug/m3, ppb, ppm, degF, km/h.")
-                return find_unit(text)
-        # A unit may follow a flag, as in "V ugm-3".
-        unit = find_unit(stated) or find_unit(stated.partition(" ")[2]) or column.unit
+        unit = _stated_unit(stated) or column.unit
         unit = unit or (self.sheet.attrs or {}).get("units", {}).get(column.header)
-        unit = unit or (self.layout.unit if column.variable == "o3" else None)
+        for variable, text in self.layout.units.items():
+            if variable_name(variable) == column.variable:
+                if (setting := find_unit(text)) is None:
+                    raise DataError(f"'{text}' in data.units is no known unit. Examples: ug/m3, ppb, ppm, degF, km/h.")
+                if unit not in (None, setting):
+                    self.log.overruled[column.variable] = (
+                        f"{self.sheet.name} states {unit} for {column.variable}, but data.units says {setting}."
+                    )
+                return setting
+        if column.variable == "o3" and self.layout.unit:
+            if unit and self.table.given.unit and unit != self.layout.unit:
+                self.log.warn(
+                    f"ozone in files that state {unit} was read as that. data.unit is for files that state none, and "
+                    "data.units overrules a file."
+                )
+            return unit or self.layout.unit
         return unit or self.table.form.units.get(column.variable)
 
     def _groups(self, keys: dict[str, pd.Categorical]) -> Iterator[tuple[dict[str, str], np.ndarray | slice]]:
@@ -211,7 +225,7 @@ class _Reader:
             together, place = [], {"station": station} if station else {}
             for at, column in zip(places, _without_twins(own), strict=True):
                 invalid = np.any([self._invalid(each) for each in companions[at]], axis=0)
-                units = self._row_units(column, companions[at])
+                units = self._row_units(companions[at])
                 if len(units.categories) <= 1:
                     together.append((replace(column, unit=self._unit(column, *units.categories)), read[at], invalid))
                     continue
@@ -229,9 +243,11 @@ class _Reader:
                 "Choose a column with data.columns."
             )
 
-    def _row_units(self, column: _Column, companions: list[int]) -> pd.Categorical:
+    def _row_units(self, companions: list[int]) -> pd.Categorical:
         for labels in map(self.table.labels, companions):
-            units = pd.Categorical([self._unit(replace(column, unit=None), text) for text in labels.categories])
+            units = pd.Categorical([_stated_unit(text) for text in labels.categories])
+            if len(units.categories) > 1:
+                units = units.add_categories("").fillna("")  # or rows without a unit would be in no group
             if len(units.categories):
                 return units.take(labels.codes)
         return pd.Categorical([])
@@ -255,7 +271,7 @@ class _Reader:
             if column.rank >= 0 and (at in taken or is_other or key(name).startswith("unnamed")):
                 continue
             if self.layout.stations_across and column.rank == _UNKNOWN:
-                column = _Column(name, _variable(self.layout.stations_across), column.unit, 0, name)
+                column = _Column(name, variable_name(self.layout.stations_across), column.unit, 0, name)
             columns[at] = replace(column, unit=column.unit or (find_unit(below[at]) if below else None))
         return columns
 
@@ -283,8 +299,9 @@ class _Reader:
         return companions
 
 
-def _variable(name: str) -> str:
-    return SPELLINGS.get(key(name), snake(name))
+def _stated_unit(text: str) -> str | None:
+    """A unit may follow a flag, as in "V ugm-3"."""
+    return find_unit(text) or find_unit(text.partition(" ")[2])
 
 
 def _is_named(column: _Column, name: str) -> bool:

@@ -67,6 +67,11 @@ class Table:
         places, marks_end = find_time(header)
         if not places:
             found = ", ".join(filter(None, header[:30]))[:400]
+            if len(header) == 1 and self.sheet.separator:
+                raise NoTable(
+                    f"has one column only, '{found}'. Separate its cells by commas, semicolons or tabs, "
+                    "and put no quotes around whole lines."
+                )
             asked = f" '{', '.join(self.given.time)}'" if self.given.time else ""
             raise NoTable(f"has no time column{asked}. Its columns are: {found}. Name the right one with data.time.")
         return places, marks_end

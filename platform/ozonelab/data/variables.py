@@ -84,3 +84,8 @@ def understand(header: str) -> tuple[str, str | None]:
 def _spelling(text: str) -> str | None:
     stem = re.sub(r"^modelled|conc(entration)?$", "", key(text))
     return stem if stem in SPELLINGS else None
+
+
+def variable_name(name: str) -> str:
+    """Our name for a variable as a setting spells it."""
+    return SPELLINGS.get(key(name), snake(name))

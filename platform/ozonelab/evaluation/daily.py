@@ -8,7 +8,7 @@ import pandas as pd
 
 from ozonelab.evaluation.air_quality import DATA_NEEDED, contingency, forecast_mqi
 from ozonelab.evaluation.forecasts import DAY, HOUR, Forecasts
-from ozonelab.evaluation.mda8 import mda8
+from ozonelab.evaluation.mda8 import mda8_of_days, with_own_morning
 from ozonelab.evaluation.standards import Standard
 from ozonelab.units import ozone_factor
 
@@ -26,16 +26,14 @@ class Days:
 
     def measure(self, name: str, rule: str = "eu") -> np.ndarray:
         """MDA8 or the 1-hour maximum by series and day, NaN where the forecasts do not give it."""
-        series, days, hours = self.values.shape
+        hours = self.values.shape[2]
         if hours == 1:
             given = {"mda8": MDA8, "daily_max": DAILY_MAX}.get(self.target) == name
             return np.where(given, self.values[..., 0], np.nan)
         if name == DAILY_MAX:
             covered = (~np.isnan(self.values)).sum(axis=2) >= DATA_NEEDED * hours
             return np.where(covered, np.fmax.reduce(self.values, axis=2), np.nan)
-        if rule == "us":
-            return mda8(np.concatenate([self.values, self.following], axis=2), rule)[..., 0]
-        return mda8(self.values.reshape(series, days * hours), rule)
+        return mda8_of_days(self.values, self.following, rule)
 
 
 def _daily_origin(forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
@@ -75,8 +73,7 @@ def forecast_days(forecasts: Forecasts, target: str) -> Iterator[tuple[int, Days
     for day in np.unique(forecast_day).tolist():
         values = series(day)
         following = (series(day + 1) if (forecasts.lead > 0).any() else values)[:, 1:].copy()
-        # Past its last lead a forecast repeats its own morning: the next origin's would be a look ahead.
-        following[1:] = np.where(np.isnan(following[1:]), values[1:, :-1], following[1:])
+        following[1:] = with_own_morning(values[1:, :-1], following[1:])
         yield day, Days(values[:, :-1], following, target, period)
 
 
@@ -90,8 +87,8 @@ def daily_scores(
         eight_hour = eu_mda8 = days.measure(MDA8)
         if rule != "eu":
             eight_hour = days.measure(MDA8, rule)
-        if standard and standard.resolution:
-            eight_hour = np.floor(eight_hour / standard.resolution + 1e-9) * standard.resolution
+        if standard:
+            eight_hour = standard.truncated(eight_hour)
         error = eight_hour[1:] - eight_hour[0]
         sums = {"days": (~np.isnan(error)).sum(axis=1), "error": np.nansum(error, 1), "square": np.nansum(error**2, 1)}
         yield "daily", pd.DataFrame(key | sums)

@@ -30,7 +30,7 @@ def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     cells = scored(results).reindex(columns=[*CELL, "baseline", *columns]).astype(dict.fromkeys(columns, float))
     pairs = cells.groupby(PAIR)
     board = pairs[columns].mean()
-    board.insert(0, "stations", pairs.size())
+    board.insert(0, "stations", pairs[metric].count())
     named = cells.groupby([*PAIR, "baseline"]).size().sort_values(ascending=False, kind="stable")
     fair = named.reset_index("baseline")["baseline"].groupby(PAIR)
     board["baseline"], board["baselines"] = fair.first().reindex(board.index), fair.agg(", ".join).reindex(board.index)

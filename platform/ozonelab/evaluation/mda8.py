@@ -32,3 +32,15 @@ def mda8(hourly: np.ndarray, rule: str = "eu") -> np.ndarray:
     valid = hours >= HOURS_NEEDED
     means = np.where(valid, window_sums(np.where(known, padded, 0)) / np.maximum(hours, 1), -np.inf)
     return np.where(valid.sum(axis=-1) >= needed, means.max(axis=-1), np.nan)
+
+
+def mda8_of_days(days: np.ndarray, following: np.ndarray, rule: str) -> np.ndarray:
+    """Both arrays are series × days × hours. `following` is each next day, as far as the same origin forecast it."""
+    if rule == "us":
+        return mda8(np.concatenate([days, following], axis=2), rule)[..., 0]
+    return mda8(days.reshape(len(days), -1), rule)
+
+
+def with_own_morning(days: np.ndarray, following: np.ndarray) -> np.ndarray:
+    """Past its last lead a forecast repeats its own morning: the next origin's would be a look ahead."""
+    return np.where(np.isnan(following), days, following)

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ozonelab.errors import SpecError, unknown
 from ozonelab.units import ozone_factor
 
@@ -17,6 +19,9 @@ class Standard:
     limits_1h: tuple[float, ...] = ()
     rule: str = "eu"  # how MDA8 is computed and ppb converted
     resolution: float | None = None  # MDA8 is truncated to a multiple of this
+
+    def truncated(self, mda8: np.ndarray) -> np.ndarray:
+        return np.floor(mda8 / self.resolution + 1e-9) * self.resolution if self.resolution else mda8
 
 
 STANDARDS = {

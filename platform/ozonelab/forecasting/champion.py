@@ -7,9 +7,10 @@ from pathlib import Path
 
 import cloudpickle
 import pandas as pd
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, with_config
 
 from ozonelab.data.observations import Observations
+from ozonelab.data.predictions import labelled
 from ozonelab.errors import DataError, TrackingError, unknown
 from ozonelab.forecasting.member import Member
 from ozonelab.models.definition import Model
@@ -23,6 +24,7 @@ _TRUSTED = ("ozonelab.models.", "ozonelab.samples.", "sklearn.", "lightgbm.", "n
 _FITTED = ("cycle", "fillers", "ahead_means")
 
 
+@with_config(ser_json_inf_nan="constants")  # a station without validation data has intervals of NaN
 @dataclass(frozen=True)
 class Champion:
     reading: DataSettings
@@ -126,6 +128,16 @@ class LoadedChampion:
         if missing := [station for station in stations or champion.stations if station not in given]:
             notes.append(f"The data holds nothing of {', '.join(missing)}.")
         members = champion.without([station for station in champion.stations if station not in wanted]).members
-        tables = [member.forecast(self._fits[file], observations, origins, notes) for file, member in members.items()]
-        table = pd.concat(tables).astype(dict.fromkeys(["station", "model", "feature_set"], "str"))
+        if simulated := observations.simulated or any(member.simulated for member in members.values()):
+            notes.append("The data, or that which the model was trained on, is SIMULATED.")
+        tables: list[pd.DataFrame] = []
+        refusals: list[DataError] = []
+        for file, member in members.items():
+            made, refused = member.forecast(self._fits[file], observations, origins, notes)
+            tables, refusals = tables + made, refusals + refused
+        if not tables:
+            raise refusals[0]
+        notes += [f"One station is left out: {refusal}" for refusal in refusals]
+        table = labelled(pd.concat(tables), champion.unit, simulated)
+        table = table.astype(dict.fromkeys(["station", "model", "feature_set", "unit"], "str"))
         return table.sort_values(["station", "origin", "lead"], ignore_index=True), list(dict.fromkeys(notes))

@@ -10,6 +10,7 @@ import pandas as pd
 from ozonelab.data.conversions import conversion
 from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError
+from ozonelab.forecasting.doubts import doubts
 from ozonelab.models.intervals import Intervals
 from ozonelab.models.pipeline import Pipeline
 from ozonelab.models.recipe import Recipe
@@ -20,7 +21,8 @@ from ozonelab.samples.predictions import predictions_table
 from ozonelab.samples.timing import delay, in_scope, is_origin
 from ozonelab.spec.data import Quality
 
-_ENOUGH_HISTORY = 0.5
+_LATE_FEED = timedelta(hours=3)
+"""If the data stops this little short of the day's origin, stepping back would forecast a day that is over."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,15 @@ class Member:
     units: dict[str, str]
     quality: Quality
     trained_until: str
+    ranges: dict[str, tuple[float, float]]
+    """Each variable's lowest and highest value in training."""
+    simulated: bool
 
     def forecast(
         self, pipeline: Pipeline, observations: Observations, origins: Sequence[pd.Timestamp], notes: list[str]
-    ) -> pd.DataFrame:
-        """Forecast from the newest origin up to each time, or from the data's end. Doubts are added to `notes`."""
+    ) -> tuple[list[pd.DataFrame], list[DataError]]:
+        """Each station's forecasts from the newest origin up to each time, or from the data's end, and why other
+        stations have none. Doubts are added to `notes`."""
         task, columns = self.recipe.task, self.recipe.columns
         observations = self._in_own_units(observations)
         network = Network(
@@ -67,11 +73,16 @@ class Member:
                 f"{self.model} also reads {', '.join(absent)}, which the data lacks. Their usual values stand in."
             )
 
-        leads, tables = np.array(task.leads), []
-        present = [station for station in self.serves if station in network.stations]
-        rows_of = {station: self._origins(panel, self.trained_on.index(station), origins) for station in present}
-        for station, rows in rows_of.items():
-            self._check_inputs(panel, station, rows, notes)
+        leads, tables, refusals, rows_of = np.array(task.leads), [], [], {}
+        for station in filter(network.stations.__contains__, self.serves):
+            try:
+                rows = self._origins(panel, self.trained_on.index(station), origins, notes)
+                notes += doubts(self, panel, station, rows)
+                rows_of[station] = rows
+            except DataError as error:
+                refusals.append(error)
+        if not rows_of:
+            return [], refusals
         every = np.unique(np.concatenate(list(rows_of.values())))
         forecasts = pipeline.predict(panel, every)
         for station, rows in rows_of.items():
@@ -93,7 +104,7 @@ class Member:
                     upper=upper,
                 )
             )
-        return pd.concat(tables)
+        return tables, refusals
 
     def _in_own_units(self, observations: Observations) -> Observations:
         """This member's stations, in the units that it was trained on."""
@@ -114,11 +125,13 @@ class Member:
             units=observations.units | self.units,
         )
 
-    def _origins(self, panel: Panel, position: int, wanted: Sequence[pd.Timestamp]) -> np.ndarray:
+    def _origins(self, panel: Panel, position: int, wanted: Sequence[pd.Timestamp], notes: list[str]) -> np.ndarray:
         task, clock, station = self.recipe.task, panel.clock, panel.stations[position]
         rows = np.arange(len(panel))
         if wanted:
-            latest = (np.array(wanted, "datetime64[us]") - clock.start) // clock.step
+            # A day's value is known only once its last hour is in.
+            last_hour = (task.hours[1] if task.target == "daily_max" else 24) - 1 if clock.per_day == 1 else 0
+            latest = (np.array(wanted, "datetime64[us]") - np.timedelta64(last_hour, "h") - clock.start) // clock.step
         else:
             # Ozone marks the data's end, as other columns may run ahead of it. At lead 0 the inputs do.
             inputs = [name for name in self.recipe.columns.inputs if name in panel.values and not task.horizon]
@@ -129,50 +142,19 @@ class Member:
                 raise DataError(f"the data holds no valid {' or '.join(inputs or ['ozone'])} at {station}.")
             latest = filled[-1:] + (0 if inputs else delay(task, clock, "o3"))
         possible = rows[is_origin(task, clock, rows) & in_scope(task, clock, rows[:, None] + task.leads).any(axis=1)]
-        found = np.searchsorted(possible, latest, side="right") - 1
+        grace = 0 if wanted or task.origin_hour is None else _LATE_FEED // self.step
+        found = np.searchsorted(possible, latest + grace, side="right") - 1
         if found.min() < 0:
             raise DataError(
-                f"{self.model} forecasts only months {list(task.months)} and hours {list(task.hours)}, "
-                f"and the data of {station} "
-                "holds no such origin up to the time asked for."
+                f"the data of {station} starts on {clock.start.item():%Y-%m-%d}, and holds no origin{task.scope_text} "
+                "up to the time asked for."
+            )
+        if not wanted and (origin := possible[found[0]]) != latest[0]:
+            when = f"{clock.times(origin).item():%Y-%m-%d %H:%M}"
+            notes.append(
+                f"At {station}, the last readings before the origin, {when}, are missing and were filled in."
+                if origin > latest[0]
+                else f"The task's newest origin is {when}, so newer readings are not used (see task.origin_hour, "
+                "task.months and task.hours)."
             )
         return np.unique(possible[found])
-
-    def _check_inputs(self, panel: Panel, station: str, origins: np.ndarray, notes: list[str]) -> None:
-        """Gaps are filled as in the sweep, but an input that is missing altogether would give a wrong forecast."""
-        task, features, columns, clock = self.recipe.task, self.recipe.features, self.recipe.columns, panel.clock
-        position, served = panel.stations.index(station), self.serves[station]
-        days = max(features.same_hour, self.recipe.model.history_days)
-        for variable in columns.past[not self.recipe.reads_ozone :]:
-            if variable in served.lacks:
-                continue
-            needed = max(features.ozone_lags, days * clock.per_day, 1) if variable == "o3" else features.input_lags
-            needed = max([needed, *(size for name, size in columns.rolling if name == variable)])
-            values = panel.values.get(variable, np.full(panel.observed.shape, np.nan))[[position]]
-            if np.isnan(values[0, : origins.max() + 1]).all():
-                raise DataError(
-                    f"{self.model} needs {column_of(variable)} at {station}, and the data holds none up to the origin."
-                )
-            counts = np.cumsum(~np.isnan(values), axis=1, dtype=float)
-            newest = origins - delay(task, clock, variable)
-            share = np.min(np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed))) / needed
-            if share < _ENOUGH_HISTORY:
-                notes.append(
-                    f"At {station}, {column_of(variable)} has {share:.0%} of the {needed} newest values that "
-                    f"{self.model} reads. "
-                    "The rest is filled in, so trust this forecast less."
-                )
-        for variable in columns.ahead:
-            if variable in served.lacks:
-                continue
-            share = np.mean(~np.isnan(panel.ahead(variable, origins[:, None], np.array(task.leads))[position]))
-            if not share:
-                raise DataError(
-                    f"{self.model} needs {column_of(variable)} at {station} for the times that it forecasts. "
-                    "Add those future rows."
-                )
-            if share < 1:
-                notes.append(
-                    f"At {station}, {column_of(variable)} is known ahead for only {share:.0%} of the leads. "
-                    "Its mean fills the rest."
-                )

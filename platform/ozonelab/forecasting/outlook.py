@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.resample import resample
-from ozonelab.evaluation.mda8 import mda8
+from ozonelab.evaluation.mda8 import mda8_of_days, with_own_morning
 from ozonelab.evaluation.standards import Standard
 from ozonelab.spec.task import DAY, Task
 
@@ -27,13 +27,15 @@ def outlook(
     else:
         hourly = (resample(values, step, _HOUR) if step < _HOUR else values).set_index("time")
         calendar = pd.date_range(origin.normalize(), forecast["time"].max().normalize())
-        hours = pd.date_range(calendar[0], periods=24 * len(calendar), freq="h")
+        hours = pd.date_range(calendar[0], periods=24 * (len(calendar) + 1), freq="h")
         # A day's first 8-hour means begin the evening before, which may have been measured already.
         known = measured[measured.index + _HOUR <= origin + step].reindex(hours)
         series = np.array([hourly[name].reindex(hours).fillna(known) for name in ("predicted", "upper")])
-        band = series.reshape(2, -1, 24)[:, :, slice(*task.hours)]
+        by_day, following = series[:, :-24].reshape(2, -1, 24), series[:, 24:].reshape(2, -1, 24)
+        band = by_day[:, :, slice(*task.hours)]
         maxima = np.where((~np.isnan(band)).mean(axis=2) >= _HOURS_FOR_A_MAXIMUM, np.fmax.reduce(band, axis=2), np.nan)
-        daily = np.vstack([maxima, mda8(series, standard.rule if standard else "eu")])
+        eight_hour = mda8_of_days(by_day, with_own_morning(by_day, following), standard.rule if standard else "eu")
+        daily = np.vstack([maxima, eight_hour])
         days = pd.DataFrame(dict(zip(COLUMNS[2:7], [calendar, *daily], strict=True)))[1:].dropna(
             subset=["maximum", "mda8"], how="all"
         )
@@ -41,6 +43,7 @@ def outlook(
         columns=COLUMNS
     )
     if standard:
+        days[["mda8", "mda8_upper"]] = standard.truncated(days[["mda8", "mda8_upper"]].to_numpy())
         hourly_limit = min(standard.limits_1h, default=np.inf)
         likely, possible = (
             (days[f"mda8{bound}"] > standard.limit_8h) | (days[f"maximum{bound}"] > hourly_limit)

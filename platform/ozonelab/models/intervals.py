@@ -7,6 +7,8 @@ import numpy as np
 
 _LEVELS = 10
 _ROWS_PER_LEVEL = 100
+_ROWS_PER_LEAD = 60
+"""A lead with fewer errors borrows its neighbours', or its bound would be one outlier."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,14 @@ class Intervals:
             rank = min(math.ceil((len(scores) + 1) * coverage), len(scores)) - 1
             return float(np.partition(scores, rank)[rank])
 
-        widths = [
-            bound(lead[kept] if kept.any() else relative[valid]) for lead, kept in zip(relative.T, valid.T, strict=True)
-        ]
-        return cls(levels.tolist(), typical.tolist(), widths)
+        def scores_near(lead: int) -> np.ndarray:
+            distance = np.abs(np.arange(valid.shape[1]) - lead)
+            within = np.bincount(distance, counts).cumsum()
+            near = distance <= np.searchsorted(within, _ROWS_PER_LEAD)
+            return relative[:, near][valid[:, near]]
+
+        counts = valid.sum(axis=0)
+        return cls(levels.tolist(), typical.tolist(), [bound(scores_near(lead)) for lead in range(len(counts))])
 
     def around(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         reach = np.interp(predicted, self.levels, self.typical_errors) * self.widths

@@ -292,7 +292,7 @@ def find(name: str) -> Model:
     if name not in MODELS and rest in MODELS and prefix in ("bagged", "hourly"):
         return bagged(MODELS[rest]) if prefix == "bagged" else hourly(MODELS[rest])
     if name not in MODELS:
-        raise SpecError(unknown("model", name, MODELS))
+        raise SpecError(unknown("model", name, MODELS) + " `ozonelab list` describes them all.")
     return MODELS[name]
 
 

@@ -56,7 +56,7 @@ SECTIONS = {
         Item(forecasts.taylor, "Taylor diagram",
              "Means over stations. The angle is the correlation; dotted arcs mark centred RMSE in quarters of the "
              "observed standard deviation.", half=True),
-        Item(tables.interval_quality, "Prediction intervals"),
+        Item(tables.interval_quality, "Prediction intervals", "Under Method is the share that they are meant to hold."),
     ],
     "Errors": [
         Item(errors.by_lead, "Error by lead", half=True),

@@ -92,6 +92,7 @@ def _skill(view: View, best: pd.Series) -> str:
     side = "below" if model["skill"] >= 0 else "above"
     fair = " or ".join(str(model["baselines"]).rsplit(", ", 1))
     text = f"{subject} is {abs(100 * model['skill']):.1f}% {side} that of the fair baseline ({fair})"
+    text += " at the average station" * int(model["stations"] > 1)
     low, high = 100 * model["skill_low"], 100 * model["skill_high"]
     if np.isnan(low):
         return f"{text}."

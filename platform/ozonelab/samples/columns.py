@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ozonelab.data.variables import GROUPS
+from ozonelab.data.variables import GROUPS, VARIABLES
 from ozonelab.errors import NotApplicable, SpecError, unknown
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.task import FeatureSet
@@ -34,8 +34,10 @@ def named_columns(features: FeatureSet, columns: Collection[str]) -> list[str]:
         raise SpecError("o3 is what is forecast, so it cannot be an input. Give its past with ozone_lags.")
     entries = [*features.inputs, *features.rolling, *features.known_ahead]
     for entry in entries:
-        if members(entry) == [entry] and entry not in columns:
-            raise SpecError(unknown("column", entry, [*columns, *GROUPS]))
+        # A member of `a|b` may be absent, but a name that we do not know either is a typing mistake.
+        for name in members(entry):
+            if name not in columns and (name == entry or (name not in VARIABLES and not entry.endswith("?"))):
+                raise SpecError(unknown("column", name, [*columns, *GROUPS]))
     return [name for entry in entries for name in members(entry) if name in columns]
 
 

@@ -19,6 +19,7 @@ from ozonelab.spec.values import spell
 
 HOUR = timedelta(hours=1)
 _COVERAGE = 0.75
+_COARSEST_FORECAST = timedelta(hours=6)
 _OBSERVED, _REPORTED = "@observed", "@reported"
 
 
@@ -129,9 +130,22 @@ class Network:
 
         def one(name: str, at: str) -> Issued:
             kept = (station == at) & means[name].notna().to_numpy()
-            return Issued.of(row[kept], (issued[kept] - clock.start) // clock.step, means[name].to_numpy()[kept])
+            issue, rows, values = _interpolated(
+                issued[kept], row[kept], means[name].to_numpy()[kept], _COARSEST_FORECAST // self.step
+            )
+            return Issued.of(rows, (issue - clock.start) // clock.step, values)
 
         return {name: tuple(one(name, at) for at in stations) for name in parts}
+
+
+def _interpolated(issued: np.ndarray, rows: np.ndarray, values: np.ndarray, longest: int) -> tuple[np.ndarray, ...]:
+    """Weather models give a value every few hours. A line between two of one issue looks no further ahead."""
+    steps = np.diff(rows, append=rows[-1:])
+    steps = np.where((np.roll(issued, -1) == issued) & (steps > 0) & (steps <= longest), steps, 1)
+    source = np.repeat(np.arange(len(rows)), steps)
+    offset = np.arange(len(source)) - (steps.cumsum() - steps)[source]
+    slopes = np.diff(values, append=values[-1:]) / steps
+    return issued[source], rows[source] + offset, values[source] + offset * slopes[source]
 
 
 def _with_wind_parts(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

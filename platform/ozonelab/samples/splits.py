@@ -44,8 +44,8 @@ class Splits:
         self._scored = self.scope & reported
         if self._scored.sum() < 2 * MIN_TRAINING_ROWS:
             raise NotApplicable(
-                f"only {self._scored.sum()} ozone values lie in months {list(task.months)} and hours "
-                f"{list(task.hours)} (see task.months and task.hours)"
+                f"there are only {self._scored.sum()} ozone values{task.scope_text}, "
+                f"and at least {2 * MIN_TRAINING_ROWS} are needed"
             )
         self._random = np.random.default_rng(seed)
         if split.shuffles_test:
@@ -54,7 +54,11 @@ class Splits:
             self._follow_time()
         for fold in self.validation:
             if len(fold.train) < MIN_TRAINING_ROWS or not len(fold.test):
-                raise NotApplicable("too little ozone before the test period to train and validate (see split.test)")
+                raise NotApplicable(
+                    f"too little ozone before the test period: it gives {len(fold.train)} forecasts to train on and "
+                    f"{len(fold.test)} to validate, and needs {MIN_TRAINING_ROWS} and 1. Give more data, or see "
+                    "split.test and task.origin_hour"
+                )
 
     @property
     def refits(self) -> int:

@@ -68,6 +68,13 @@ class Layout(Section):
     issued: str | None = None
     """In a file of forecasts, the column that says when each was issued."""
 
+    @field_validator("columns")
+    @classmethod
+    def _check_variables(cls, columns: dict[str, str]) -> dict[str, str]:
+        for role in {"station", "time", "issued"} & set(map(_folded, columns)):
+            raise ValueError(f"{role} is no variable. Name its column with data.{role}")
+        return columns
+
     @field_validator("timezone")
     @classmethod
     def _check_zone(cls, name: str | None) -> str | None:

@@ -8,10 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from ozonelab.errors import SpecError, unknown
+from ozonelab.home import user_path
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.section import Section
 from ozonelab.spec.shipped import shipped
-from ozonelab.spec.values import each_name, listed
+from ozonelab.spec.task import FeatureSet
+from ozonelab.spec.values import listed
 from ozonelab.spec.yaml_text import parse_yaml, read_yaml
 
 _ENTRIES = ("models", "feature_sets")
@@ -33,7 +35,9 @@ def load_experiment(
     content = _with_parents(path, ()) if path else {}
     content = _with_settings(content, settings or {})
     if models:
-        content["models"] = {name: content.get("models", {}).get(name, {}) for name in each_name(models)}
+        known, names = content.get("models", {}), [name for entry in listed(models) for name in listed(entry)]
+        chosen = _normalise({"models": names}, Path(), "--models")["models"]
+        content["models"] = {name: known.get(name, entry) for name, entry in chosen.items()}
     return _validated(content, f"{path.name}: " if path else "")
 
 
@@ -44,6 +48,10 @@ def override(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
 def _with_settings(content: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in settings.items():
         parts = key.strip().split(".")
+        parts[0] = parts[0].lower()
+        if len(parts) == 1 and parts[0] not in (keys := [*Experiment.model_fields, *_SECTION_OF]):
+            nested = [f"feature_sets.NAME.{name}" for name in FeatureSet.model_fields]
+            raise SpecError("--set: " + unknown("key", key, [*keys, *nested]))
         for part in reversed([_SECTION_OF[parts[0]], *parts] if parts[0] in _SECTION_OF else parts):
             value = {part: value}
         content = _merge(content, _normalise(value, Path(), "--set"), replace_search=".search." not in key)
@@ -65,7 +73,7 @@ def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def locate(name: str | Path, folder: Path = Path()) -> Path:
-    path = folder / Path(name).expanduser()
+    path = folder / user_path(name)
     if path.suffix.lower() in _SUFFIXES or len(Path(name).parts) > 1:
         if not path.is_file():
             raise SpecError(f"the experiment file {path} does not exist.")
@@ -131,6 +139,12 @@ def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
             entries = _Whole(pair for item in items for pair in item.items())
         if not isinstance(entries, dict):
             raise SpecError(f"{where}: {section} must be a list of names, or entries by name.")
+        if section == "models":  # the name is lower-cased, which an import path does not survive
+            entries |= {
+                name: {"model": name} | (entries[name] or {})
+                for name in entries
+                if ":" in str(name) and isinstance(entries[name], dict | None)
+            }
         content[section] = type(entries)(
             (name, {} if entry is None else _lower_keys(entry)) for name, entry in _lower_keys(entries).items()
         )
@@ -149,7 +163,7 @@ def _lower_keys(content: Any) -> Any:
 
 def _beside(source: str, folder: Path) -> str:
     """A path in a file is relative to that file. What is not found there may be the name of a data set."""
-    path = folder / Path(source).expanduser()
+    path = folder / user_path(source)
     return str(path.absolute()) if path.exists() or glob.has_magic(source) or path.suffix else source
 
 

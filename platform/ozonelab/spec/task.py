@@ -2,12 +2,12 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ozonelab.spec.section import Section
-from ozonelab.spec.values import Duration, Listed, Lowered, Names, Period
+from ozonelab.spec.values import Duration, Listed, Lowered, Names, Period, duration, lowered
 
 DAY = timedelta(days=1)
 Steps = Annotated[int, Field(ge=0, le=2000)]
@@ -33,9 +33,26 @@ class Task(Section):
     delay: Duration | dict[Annotated[str, Lowered], Duration] = Field(default_factory=dict)
     """How late measurements arrive: one duration, or one per column or group, such as `{o3: 1h, pollutants: 3h}`."""
 
+    @field_validator("delay", mode="wrap")
+    @classmethod
+    def _by_column(cls, given: Any, _: Any) -> Any:
+        """Checked here, so that a mistake in a mapping is not blamed on the whole. No delay is written as 0."""
+        spans = {
+            lowered(name): duration(span)
+            for name, span in (given if isinstance(given, dict) else {"": given}).items()
+            if not re.fullmatch(r"0\s*[a-z]*", str(span))
+        }
+        return spans.get("", spans)
+
     @property
     def daily(self) -> bool:
         return self.target != "o3"
+
+    @property
+    def scope_text(self) -> str:
+        """For messages: the months and hours, where they are narrowed."""
+        months = f" in task.months {list(self.months)}" * (len(set(self.months)) < 12)
+        return months + f" in task.hours {list(self.hours)}" * (self.hours != (0, 24))
 
     @property
     def leads(self) -> range:

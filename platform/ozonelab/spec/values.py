@@ -13,7 +13,7 @@ _DEFAULT_DAYS = datetime(2000, 1, 1), datetime(2004, 3, 2)
 _DURATION = re.compile(r"(\d{1,5})\s*(w|weeks?|d|days?|h|hours?|min|minutes?|s|seconds?)", re.IGNORECASE)
 
 
-def _duration(given: Any) -> timedelta:
+def duration(given: Any) -> timedelta:
     if isinstance(given, timedelta):
         return given
     match = _DURATION.fullmatch(str(given).strip())
@@ -47,7 +47,7 @@ def moment(given: Any) -> datetime:
 def _period(given: Any) -> float | timedelta | datetime:
     text = str(given).strip()
     if isinstance(given, timedelta) or _DURATION.fullmatch(text):
-        return _duration(given)
+        return duration(given)
     if re.search(r"\d{4}", text) and not re.fullmatch(r"\d*\.?\d*", text):
         return moment(text)
     if re.fullmatch(r"0?\.\d*[1-9]\d*", text):
@@ -77,7 +77,7 @@ def lowered(given: Any) -> Any:
     return given.strip().lower() if isinstance(given, str) else given
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(spell), WithJsonSchema({"type": "string"})]
+Duration = Annotated[timedelta, BeforeValidator(duration), PlainSerializer(spell), WithJsonSchema({"type": "string"})]
 Period = Annotated[
     float | timedelta | datetime,
     BeforeValidator(_period),

@@ -11,7 +11,7 @@ from ozonelab.evaluation.launch import BASELINE, CELL
 from ozonelab.models.definition import Model
 from ozonelab.models.recipe import Recipe
 from ozonelab.models.registry import BASELINES, bagged, find
-from ozonelab.samples.columns import Columns, members, named_columns
+from ozonelab.samples.columns import Columns, column_of, members, named_columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Splits
@@ -23,6 +23,7 @@ from ozonelab.sweep.keys import code_key, key
 from ozonelab.sweep.space import Search, grid_values
 
 MAX_CELLS = 100_000
+_ENOUGH_AHEAD = 0.8
 Models = dict[str, tuple[Model, ModelEntry, Search]]
 
 
@@ -51,6 +52,13 @@ def _days_with_ozone(panel: Panel) -> np.ndarray:
     """Whole days and not rows, so that one more station seldom changes the split of the others."""
     day = np.arange(len(panel)) // panel.clock.per_day
     return np.isin(day, day[panel.reported.any(axis=0)])[None]
+
+
+def _coverage_ahead(panel: Panel, splits: Splits, variable: str) -> float:
+    periods = splits.validation[-1].test, splits.test_origins
+    return min(
+        np.mean(~np.isnan(panel.ahead(variable, origins[:, None], splits.leads[[0, -1]]))) for origins in periods
+    )
 
 
 class Plan:
@@ -145,6 +153,12 @@ class Plan:
                     "so its results are a "
                     "perfect-forecast upper bound."
                 )
+            for variable in columns.ahead:
+                if _coverage_ahead(panel, splits, variable) < _ENOUGH_AHEAD:
+                    self.notes.add(
+                        f"{column_of(variable)} is known ahead for under {_ENOUGH_AHEAD:.0%} of some stations' "
+                        "validation or test forecasts. Its mean fills the rest, which hides its worth."
+                    )
             preprocessing = Preprocessing() if name in BASELINES else experiment.preprocessing
             self.cells.append(
                 Cell(

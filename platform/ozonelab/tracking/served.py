@@ -1,5 +1,6 @@
 """What `mlflow.pyfunc.load_model` and `mlflow models serve` load. Registered models name this module."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from ozonelab.errors import OzonelabError
 from ozonelab.forecasting.champion import LoadedChampion
 from ozonelab.forecasting.origins import parse_origins
 from ozonelab.spec.data import DataSettings
+
+_IN_SERVER = "__pyfunc_model_path__"
 
 
 class ServedModel:
@@ -26,12 +29,14 @@ class ServedModel:
             reading = DataSettings.model_validate(
                 {"unit": params.get("unit") or champion.unit, "station_name": only_station}
             )
-            read = load([pd.DataFrame(observations)], reading, need_ozone=False)
+            read = load([pd.DataFrame(observations)], reading, partial=True)
             origins = parse_origins([text for text in params.get("origin", "").split(",") if text])
             table, notes = self._loaded.forecast(replace(read, unit=read.unit or champion.unit), origins)
         except (OzonelabError, ValueError) as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return table.assign(unit=champion.unit or "", note=" ".join([*read.warnings, *notes]))
+        if _IN_SERVER in os.environ:  # it would answer NaN, which is not JSON
+            table = table.astype(dict.fromkeys(["observed", "lower", "upper"], "Float64"))
+        return table.assign(note=" ".join([*read.warnings, *notes]))
 
 
 def _load_pyfunc(path: str) -> ServedModel:

@@ -101,7 +101,9 @@ def setting_importance(view: View) -> Figures:
             shares = pd.Series(
                 {name: _explained(excess.rank(), _levels(values, 4)) for name, values in settings.items()}
             )
-            figures[model] = _bars(shares, "Variance of the trials' ranks explained (%)", view.styles[model]["colour"])
+            if shares.max() > 0:
+                title = "Variance of the trials' ranks explained (%)"
+                figures[model] = _bars(shares, title, view.styles[model]["colour"])
     return figures
 
 

@@ -88,7 +88,9 @@ def cost(view: View) -> Figures:
         )
         for model, pairs in board.groupby("model", sort=False)
     ]
-    x = axis("Time to fit and predict at one station (seconds)", type="log", minorloglabels="complete")
+    powers = np.log10(np.concatenate([trace["x"] for trace in traces]))
+    reach = [np.floor(powers.min()) - 0.1, np.ceil(powers.max()) + 0.1]
+    x = axis("Time to fit and predict at one station (seconds)", type="log", dtick=1, tickformat="~g", range=reach)
     legend = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     height = max(380, 70 + 20 * len(traces))
     errors = board[view.launch.metric]
