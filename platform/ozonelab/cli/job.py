@@ -11,9 +11,8 @@ from ozonelab.api.cluster import MANIFEST, PARCEL, STARTED
 from ozonelab.api.launch import launch
 from ozonelab.cli import output
 from ozonelab.cli.main import guarded
-from ozonelab.sweep.keys import versions
+from ozonelab.sweep.keys import check_versions, versions
 from ozonelab.sweep.plan import Plan
-from ozonelab.sweep.runner.connection import check_versions
 
 
 def run_parcel() -> int:

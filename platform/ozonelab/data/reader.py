@@ -3,7 +3,7 @@
 import re
 import zoneinfo
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,28 +12,23 @@ import pyarrow as pa
 from ozonelab.data.cells import MISSING_CODES, NUMBER
 from ozonelab.data.conversions import find_unit
 from ozonelab.data.files import MAX_COLUMNS
-from ozonelab.data.headers import ROLES, TIME_KEYS, second_header, time_key
+from ozonelab.data.meanings import (
+    COMPANION,
+    UNKNOWN,
+    Meaning,
+    find_companions,
+    named_column,
+    value_columns,
+    without_twins,
+)
 from ozonelab.data.pieces import Piece
 from ozonelab.data.tables import Table
-from ozonelab.data.variables import SPELLINGS, VARIABLES, key, snake, understand, variable_name
+from ozonelab.data.variables import key, variable_name
 from ozonelab.errors import DataError
 
 MAX_STATIONS = 10_000
 _INVALID = r"(invalid|suspect|missing|bad|false|error|fault|rejected|calibration|maintenance)\b.*"
-_COMPANION = re.compile(rf"(.*?)({'|'.join(ROLES['unit_column'].split() + ROLES['flag_column'].split())})\d*")
 _RUNNING_MEAN = r"(?i)(8|24)\W*h"
-_RANK = {spelling: rank for rank, spelling in enumerate(SPELLINGS, start=1)}
-_UNKNOWN = len(_RANK) + 1
-
-
-@dataclass
-class _Column:
-    header: str
-    variable: str
-    unit: str | None
-    rank: int
-    """Of two columns for one variable, that with the lower rank gets its name: -1 is the user's choice, 0 our name."""
-    station: str = ""
 
 
 def read_table(table: Table) -> list[Piece]:
@@ -75,24 +70,13 @@ class _Reader:
         is_long = "variable_column" in self.roles and ("value_column" in self.roles or self.hours)
         return self._long() if is_long else self._wide()
 
-    def _name(self, header: str) -> _Column:
-        spelling, unit = understand(header)
-        if spelling in _RANK:
-            column = _Column(header, SPELLINGS[spelling], unit, _RANK[spelling] * (header not in VARIABLES))
-        else:
-            column = _Column(header, spelling + "_2" * (spelling in ("station", "time", "issued")), unit, _UNKNOWN)
-        for variable, name in self.layout.columns.items():
-            if key(name) == key(header):
-                return replace(column, variable=variable_name(variable), rank=-1)
-        return column
-
-    def _values(self, at: int, column: _Column, compass: bool) -> tuple[np.ndarray, bool]:
+    def _values(self, at: int, column: Meaning, compass: bool) -> tuple[np.ndarray, bool]:
         """A column's numbers without the codes for gaps, and whether it is mostly text."""
         values, unreadable = self.table.numbers(at, compass)
         codes = [*MISSING_CODES, *(float(code) for code in self.layout.missing if re.match(NUMBER, code))]
         unreadable = {cell: count for cell, count in unreadable.items() if cell not in self.layout.missing}
         is_text = sum(unreadable.values()) > np.isfinite(values).sum()
-        if unreadable and (column.rank < _UNKNOWN or not is_text):
+        if unreadable and (column.rank < UNKNOWN or not is_text):
             self.log.warn(
                 f"{self.sheet.name}: {sum(unreadable.values()):,} cells of column '{self.header[at]}' are not "
                 f"numbers, such as '{next(iter(unreadable))[:40]}', and count as missing."
@@ -106,7 +90,7 @@ class _Reader:
         patterns = [_INVALID, self.table.form.invalid, *(re.escape(flag.lower()) for flag in self.layout.invalid_flags)]
         patterns += ["0|-1|n|no"] if "valid" in key(self.header[at]) else []
         invalid = np.array([bool(f and re.fullmatch("|".join(patterns), f.lower())) for f in flags.categories])
-        if not _COMPANION.sub(r"\2", key(self.header[at])).startswith("unit"):
+        if not COMPANION.sub(r"\2", key(self.header[at])).startswith("unit"):
             meaning = f"flags; invalid: {', '.join(flags.categories[invalid][:10])}"
             self.log.explain(self.header[at], meaning if invalid.any() else "flags; none invalid (data.invalid_flags)")
         if invalid.any() and key(self.header[at]) == "quality" and not self.layout.flag_column:
@@ -116,7 +100,7 @@ class _Reader:
             )
         return invalid[flags.codes]
 
-    def _unit(self, column: _Column, stated: str = "") -> str | None:
+    def _unit(self, column: Meaning, stated: str = "") -> str | None:
         """A setting comes before what the file states, and that before the conventions."""
         unit = _stated_unit(stated) or column.unit
         unit = unit or (self.sheet.attrs or {}).get("units", {}).get(column.header)
@@ -153,7 +137,7 @@ class _Reader:
                 yield group, slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
 
     def _piece(
-        self, group: dict[str, str], rows: np.ndarray | slice, values: list[tuple[_Column, np.ndarray, np.ndarray]]
+        self, group: dict[str, str], rows: np.ndarray | slice, values: list[tuple[Meaning, np.ndarray, np.ndarray]]
     ) -> Piece:
         """One piece from columns that come with their values and with the rows that are flagged invalid."""
         station = group.get("station") or self.station
@@ -185,13 +169,13 @@ class _Reader:
             running = durations.categories.str.match(_RUNNING_MEAN)
             invalid |= running[durations.codes] & ~running.all()
         self.log.headers |= dict.fromkeys(keys["variable"].categories)
-        columns = [self._name(name) for name in keys["variable"].categories if key(name)]
+        columns = [named_column(name, self.layout) for name in keys["variable"].categories if key(name)]
         # Spellings of one variable are merged, unless the user has chosen one of them.
         chosen = {column.variable for column in columns if column.rank < 0}
-        columns += _without_twins([column for column in columns if column.variable in chosen])
+        columns += without_twins([column for column in columns if column.variable in chosen])
         named = {column.header: column for column in columns}
         hours = self.hours or {roles["value_column"]: 0}
-        values = np.concatenate([self._values(at, _Column("", "", None, 0), compass=True)[0] for at in hours])
+        values = np.concatenate([self._values(at, Meaning("", "", None, 0), compass=True)[0] for at in hours])
         if self.hours:  # A row per day becomes a row per hour.
             again = np.tile(np.arange(len(self.times)), len(hours))
             keys, invalid = {name: labels.take(again) for name, labels in keys.items()}, invalid[again]
@@ -204,15 +188,15 @@ class _Reader:
                 yield self._piece(group, rows, [(column, values, invalid)])
 
     def _wide(self) -> Iterator[Piece]:
-        columns = self._wide_columns()
-        companions = self._companions(columns)
+        columns = value_columns(self.table)
+        companions = find_companions(self.table, columns)
         read = {}
         for at, column in columns.items():
             values, is_text = self._values(at, column, compass=column.variable == "wind_direction")
             self.sheet.columns[at] = pa.chunked_array([[]], pa.string())  # Text takes more memory than numbers.
             pa.default_memory_pool().release_unused()
             counts_rows = column.header in ("No", "No.", "X") and len(values) > 2 and (np.diff(values) == 1).all()
-            if counts_rows or (is_text and column.rank == _UNKNOWN):
+            if counts_rows or (is_text and column.rank == UNKNOWN):
                 self.log.explain(column.header, "ignored: row numbers" if counts_rows else "ignored: text")
             elif np.isnan(values).all() and column.variable != "o3":
                 self.log.explain(column.header, "ignored: empty")
@@ -220,10 +204,10 @@ class _Reader:
                 read[at] = values
         for station in dict.fromkeys(columns[at].station for at in read):
             places = [at for at in read if columns[at].station == station]
-            own = [replace(columns[at], rank=_UNKNOWN) if np.isnan(read[at]).all() else columns[at] for at in places]
-            self._warn_of_rivals([column for column in own if column.variable == "o3" and column.rank < _UNKNOWN])
+            own = [replace(columns[at], rank=UNKNOWN) if np.isnan(read[at]).all() else columns[at] for at in places]
+            self._warn_of_rivals([column for column in own if column.variable == "o3" and column.rank < UNKNOWN])
             together, place = [], {"station": station} if station else {}
-            for at, column in zip(places, _without_twins(own), strict=True):
+            for at, column in zip(places, without_twins(own), strict=True):
                 invalid = np.any([self._invalid(each) for each in companions[at]], axis=0)
                 units = self._row_units(companions[at])
                 if len(units.categories) <= 1:
@@ -235,7 +219,7 @@ class _Reader:
             for group, rows in self._groups(self.keys):
                 yield self._piece(place | group, rows, together)
 
-    def _warn_of_rivals(self, ozone: list[_Column]) -> None:
+    def _warn_of_rivals(self, ozone: list[Meaning]) -> None:
         ozone.sort(key=lambda column: column.rank)
         if len(ozone) > 1 and (ozone[0].rank > 0 or ozone[0].rank == ozone[1].rank):
             self.log.warn(
@@ -252,60 +236,10 @@ class _Reader:
                 return units.take(labels.codes)
         return pd.Categorical([])
 
-    def _wide_columns(self) -> dict[int, _Column]:
-        """The columns that may hold values, each with the station that stands above it."""
-        header, below, table = self.header, second_header(self.sheet), self.table
-        above = table.form.title_station(self.sheet.title) if table.form.title_station else []
-        if below and any(understand(cell)[0] in SPELLINGS for cell in below if not find_unit(cell)):
-            above, header = ["" if at in table.time else name for at, name in enumerate(header)], below
-            self.log.headers |= dict.fromkeys(filter(None, below))
-            below = None
-        station = next(filter(None, above), "")
-        taken = {*table.time, *self.roles.values()} - {self.roles.get("value_column")}
-        columns = {}
-        for at, name in enumerate(header):
-            station = (above[at] if at < len(above) else "") or station
-            column = replace(self._name(name), station=station)
-            is_other = time_key(name) in TIME_KEYS or key(name) in table.form.ignore.split() or not column.variable
-            is_other = is_other or key(name) in ROLES["station"].split() or self._is_companion(name)
-            if column.rank >= 0 and (at in taken or is_other or key(name).startswith("unnamed")):
-                continue
-            if self.layout.stations_across and column.rank == _UNKNOWN:
-                column = _Column(name, variable_name(self.layout.stations_across), column.unit, 0, name)
-            columns[at] = replace(column, unit=column.unit or (find_unit(below[at]) if below else None))
-        return columns
-
-    def _is_companion(self, header: str) -> bool:
-        match = _COMPANION.fullmatch(key(header))
-        return match is not None and (match[1] in ("", *map(key, self.header)) or match[1] in SPELLINGS)
-
-    def _companions(self, columns: dict[int, _Column]) -> dict[int, list[int]]:
-        """Each value column's flags and units: from columns named after it, beside it, or for the whole row."""
-        matches = {at: _COMPANION.fullmatch(key(name)) for at, name in enumerate(self.header) if at not in columns}
-        found = {at: (match[1], match[2]) for at, match in matches.items() if match}
-        found |= {self.roles[role]: ("", role[:4]) for role in ("flag_column", "unit_column") if role in self.roles}
-        bare = [at for at, (owner, _) in found.items() if not owner]
-        companions: dict[int, list[int]] = {at: [] for at in columns}
-        for at, (owner, role) in found.items():
-            if owner:
-                owners = [o for o, column in columns.items() if _is_named(column, owner)]
-            elif len(bare) > len({found[each][1] for each in bare}):
-                side = 1 if bare[0] > min(columns, default=0) else -1
-                owners = sorted((o for o in columns if side * (at - o) > 0), key=lambda o: abs(at - o))[:1]
-            else:
-                owners = [o for o, column in columns.items() if column.variable == "o3" or "unit" not in role]
-            for each in owners:
-                companions[each].append(at)
-        return companions
-
 
 def _stated_unit(text: str) -> str | None:
     """A unit may follow a flag, as in "V ugm-3"."""
     return find_unit(text) or find_unit(text.partition(" ")[2])
-
-
-def _is_named(column: _Column, name: str) -> bool:
-    return name == key(column.header) or SPELLINGS.get(name) == column.variable
 
 
 def _is_zone(name: str) -> bool:
@@ -313,15 +247,3 @@ def _is_zone(name: str) -> bool:
         return bool(zoneinfo.ZoneInfo(name))
     except (KeyError, ValueError, OSError):
         return False
-
-
-def _without_twins(columns: list[_Column]) -> list[_Column]:
-    """Where columns claim one variable the best keeps it, and the others go by their headers."""
-    taken, result = set(), list(columns)
-    for at in sorted(range(len(columns)), key=lambda at: columns[at].rank):
-        name = columns[at].variable if columns[at].variable not in taken else snake(columns[at].header)
-        while name in taken:
-            name += "_2"
-        taken.add(name)
-        result[at] = replace(columns[at], variable=name)
-    return result

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import json
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ozonelab.errors import ClusterError
 from ozonelab.models.definition import Model
 from ozonelab.models.sources import gather
 
@@ -30,6 +32,16 @@ def versions() -> dict[str, str]:
     return {"ozonelab": __version__} | {
         name: metadata.version(name) for name in (*_NUMERIC_LIBRARIES, "ray", "optuna", "mlflow")
     }
+
+
+def check_versions(place: str, found: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    """Another release may give another result. A CPU and a CUDA build count as the same."""
+    for name, version in wanted.items():
+        if found[name].partition("+")[0] != version.partition("+")[0]:
+            raise ClusterError(
+                f"{place} has {name} {found[name]}, but the sweep was launched with {version}. Install the same "
+                "version on both."
+            )
 
 
 def code_key(model: Model) -> str:

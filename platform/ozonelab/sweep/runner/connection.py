@@ -18,7 +18,7 @@ from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from ozonelab.errors import ClusterError
-from ozonelab.sweep.keys import versions
+from ozonelab.sweep.keys import check_versions, versions
 
 PACKAGE = Path(__file__).parents[2]
 WORKER_SETTINGS = dict.fromkeys(
@@ -209,16 +209,6 @@ def _check_nodes() -> None:
             raise ClusterError(f"the node {host} cannot run ozonelab: {error.cause}") from None
         except ray.exceptions.RayError:
             continue  # the node has just left
-
-
-def check_versions(place: str, found: Mapping[str, str], wanted: Mapping[str, str]) -> None:
-    """Another release may give another result. A CPU and a CUDA build count as the same."""
-    for name, version in wanted.items():
-        if found[name].partition("+")[0] != version.partition("+")[0]:
-            raise ClusterError(
-                f"{place} has {name} {found[name]}, but the sweep was launched with {version}. Install the same "
-                "version on both."
-            )
 
 
 def refusal(address: str, error: Exception) -> ClusterError:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ozonelab.errors import NotApplicable, OzonelabError
 from ozonelab.sweep.job import Job, Outcome
+from ozonelab.sweep.keys import check_versions, versions
 
 TRIES = 3
 _GRACE_SECONDS = 10
@@ -23,7 +24,13 @@ _REFRESH_SECONDS = 1
 # Ray would retry a task that ran out of memory without end, so the pool does the retrying.
 @ray.remote(max_retries=0)
 def _work(
-    function: Callable[..., Any], seconds: float, threads: int, preload: Callable[[], Any], panel: Any, *arguments: Any
+    function: Callable[..., Any],
+    seconds: float,
+    threads: int,
+    preload: Callable[[], Any],
+    wanted: dict[str, str],
+    panel: Any,
+    *arguments: Any,
 ) -> Outcome:
     def out_of_time(*_: Any) -> None:
         raise TimeoutError(f"the trial ran past its limit of {seconds:g} seconds (see `timeout`)")
@@ -34,6 +41,8 @@ def _work(
     # Compiled code cannot be interrupted, so a watchdog ends the whole process a little later.
     faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
     try:
+        # The launch checked the nodes of its time, but this one may have joined since.
+        check_versions(f"the node {host}", versions(), wanted)
         with warnings.catch_warnings(action="ignore"):
             if threads == 1:
                 return Outcome(function(panel, *arguments), host=host)
@@ -84,12 +93,8 @@ class Pool:
         cpus = int(at_most_a_node("CPU", job.cpus))
         gpus = job.gpus if job.gpus is not None else float(job.likes_gpu and any("GPU" in node for node in self._nodes))
         task = _work.options(num_cpus=cpus, num_gpus=gpus, memory=int(at_most_a_node("memory", job.memory_gb * 2**30)))
-        self._running[
-            task.remote(job.function, self._seconds, cpus, job.preload, self._stored[job.data], *job.arguments)
-        ] = (
-            job,
-            tried + 1,
-        )
+        arguments = job.function, self._seconds, cpus, job.preload, versions(), self._stored[job.data], *job.arguments
+        self._running[task.remote(*arguments)] = job, tried + 1
 
     def finished(self) -> tuple[Job, Outcome] | None:
         """The next job to end, or None if none does within a moment."""
