@@ -8,12 +8,13 @@ import skops.io
 from sklearn.base import clone
 
 from ozonelab.errors import SpecError
-from ozonelab.models.boosting import AdaBoost, GradientBoosting, HistBoosting, LightGBM
+from ozonelab.models.boosting import HistBoosting, LightGBM
 from ozonelab.models.gaussian_process import GaussianProcess
 from ozonelab.models.linear import PLS, Lasso, Linear, Ridge
 from ozonelab.models.networks import Network
 from ozonelab.models.rbf import RBFNetwork
 from ozonelab.models.svr import SVR
+from ozonelab.models.trees.boosted import AdaBoost, GradientBoosting
 
 pytestmark = pytest.mark.filterwarnings("error")
 

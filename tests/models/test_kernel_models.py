@@ -81,4 +81,4 @@ def test_svr_matches_libsvm(settings):
 def test_svr_reports_its_cap_and_its_sample():
     X, y, *_ = standardised(400)
     facts = SVR(C=1e6, gamma=0.5, max_rows=200).fit(X, y).describe([])
-    assert facts == {"converged": False, "method": "libsvm, a sample of 200 of 400 rows"}
+    assert facts == {"converged": False, "method": "SMO, a sample of 200 of 400 rows"}

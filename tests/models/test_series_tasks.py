@@ -11,11 +11,11 @@ from ozonelab.errors import NotApplicable
 from ozonelab.models.arima import ARIMA
 from ozonelab.models.day_curves import FAR, VAR
 from ozonelab.models.own_hour import OwnHour
-from ozonelab.models.smo import RadialSVR
+from ozonelab.models.svr import SVR
 
 pytestmark = [
     pytest.mark.filterwarnings("error"),
-    pytest.mark.parametrize("model", [VAR(1), FAR(2, 6), ARIMA(1, 1, 1), OwnHour(RadialSVR(gamma=0.05))], ids=repr),
+    pytest.mark.parametrize("model", [VAR(1), FAR(2, 6), ARIMA(1, 1, 1), OwnHour(SVR(gamma=0.05))], ids=repr),
 ]
 DAILY = {"horizon": 24, "origin_hour": 23}
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn import svm
 
 from ozonelab.errors import SpecError
-from ozonelab.models.smo import RadialSVR
+from ozonelab.models.svr import SVR
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ def test_forecasts_match_libsvm(rows, inputs, C, gamma, epsilon):
     X = random.standard_normal((rows, inputs)).round(1)  # rounding makes equal rows, as whole ppb do
     y = np.sin(2 * X[:, 0]) + X[:, -1] + 0.3 * random.standard_normal(rows)
     X, y = (X - X.mean(axis=0)) / X.std(axis=0), (y - y.mean()) / y.std()
-    model = RadialSVR(C, gamma, epsilon).fit(10 * X + 3, y)
+    model = SVR("rbf", C, gamma, epsilon=epsilon).fit(10 * X + 3, y)
     expected = svm.SVR(C=C, gamma=gamma, epsilon=epsilon, tol=1e-6).fit(X, y).predict(0.9 * X)
     np.testing.assert_allclose(model.predict(9 * X + 3), expected, atol=0.01)
     assert model.converged_
@@ -23,9 +23,9 @@ def test_forecasts_match_libsvm(rows, inputs, C, gamma, epsilon):
 
 def test_a_constant_target_is_forecast():
     X = np.arange(40.0).reshape(20, 2)
-    np.testing.assert_allclose(RadialSVR().fit(X, np.full(20, 7.0)).predict(X), 7)
+    np.testing.assert_allclose(SVR().fit(X, np.full(20, 7.0)).predict(X), 7)
 
 
 def test_a_wrong_setting_is_named():
     with pytest.raises(SpecError, match="C and gamma"):
-        RadialSVR(C=0).fit(np.eye(3), np.arange(3))
+        SVR(C=0).fit(np.eye(3), np.arange(3))

@@ -60,7 +60,7 @@ def nodes_of(tree, X):
 
 def bag_of(model, rows):
     """The rows that a model's first member draws, with repeats, those for pruning last."""
-    growth = clone(model)._growth(*awkward(rows, 0))
+    growth = clone(model).growth(*awkward(rows, 0))
     growth.run(0, 1, estimators.Walk.start(np.empty((0, 7))))
     return growth.scratch.bag[: growth.rules.bag_rows or rows]
 

@@ -1,11 +1,10 @@
-"""Boosted trees. Each reports its inputs' shares of the gain of all splits."""
+"""Boosted trees on binned inputs."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import ensemble
-from sklearn.tree import DecisionTreeRegressor
 
 from ozonelab.models.scaled import Scaled, by_name, one_of
 
@@ -14,63 +13,23 @@ _ROWS_PER_BIN = 80
 
 
 class Boosting(Scaled):
+    """Reports its inputs' shares of the gain of all splits."""
+
     @property
     def feature_importances_(self) -> np.ndarray:
-        gains = np.nan_to_num(self._gains())
+        gains = self._gains()
         return gains / (gains.sum() or 1)
 
     def describe(self, names: list[str]) -> dict[str, Any]:
         return super().describe(names) | {"importances": by_name(names, self.feature_importances_)}
 
     def _gains(self) -> np.ndarray:
-        with np.errstate(invalid="ignore"):  # no tree has a split when the target is constant
-            return self.model_.feature_importances_
+        raise NotImplementedError
 
 
 def _leaf_rows(min_leaf: int, rows: int) -> int:
     """Leaves that suit years of data would forbid every split of a few weeks'."""
     return max(1, min(min_leaf, rows // 10))
-
-
-class GradientBoosting(Boosting):
-    def __init__(
-        self,
-        trees: int = 100,
-        max_depth: int = 3,
-        learning_rate: float = 0.1,
-        feature_share: float = 1.0,
-        seed: int = 0,
-    ) -> None:
-        self.trees = trees
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.feature_share = feature_share
-        self.seed = seed
-
-    def _estimator(self, rows: int) -> ensemble.GradientBoostingRegressor:
-        return ensemble.GradientBoostingRegressor(
-            n_estimators=self.trees,
-            max_depth=self.max_depth,
-            learning_rate=self.learning_rate,
-            max_features=float(self.feature_share),
-            random_state=self.seed,
-        )
-
-
-class AdaBoost(Boosting):
-    def __init__(self, trees: int = 50, max_depth: int = 3, learning_rate: float = 1.0, seed: int = 0) -> None:
-        self.trees = trees
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.seed = seed
-
-    def _estimator(self, rows: int) -> ensemble.AdaBoostRegressor:
-        return ensemble.AdaBoostRegressor(
-            DecisionTreeRegressor(max_depth=self.max_depth),
-            n_estimators=self.trees,
-            learning_rate=self.learning_rate,
-            random_state=self.seed,
-        )
 
 
 class HistBoosting(Boosting):

@@ -167,13 +167,13 @@ _TABULAR = {
         {"inputs_per_split": 10_000, "iterations": 10, "min_leaf": 1},
     ),
     "gradient_boosting": _model(
-        "boosting:GradientBoosting",
+        "trees.boosted:GradientBoosting",
         "Gradient boosting",
         {"learning_rate": _log(0.05, 0.3), "max_depth": _span(2, 4)},
         {"learning_rate": 0.1, "max_depth": 3, "feature_share": 0.4},
     ),
     "adaboost": _model(
-        "boosting:AdaBoost",
+        "trees.boosted:AdaBoost",
         "AdaBoost.R2",
         {"max_depth": _span(3, 7), "learning_rate": _log(0.05, 1.0)},
         {"trees": 20, "max_depth": 3, "learning_rate": 1.0},
@@ -220,7 +220,7 @@ _SERIES = {
         hidden=1,
     ),
     "hourly_svr": hourly(
-        _model("smo:RadialSVR", ""),
+        _model("svr:SVR", ""),
         "Support vectors on each hour's own series",
         {"C": _log(0.03, 3.0), "gamma": _log(0.01, 1.0)},
         C=1.0,

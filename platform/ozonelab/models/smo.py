@@ -3,19 +3,16 @@
 With few inputs, a row of the kernel is computed sooner than it is fetched from memory.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from ozonelab.models.bagging import SettingError
-from ozonelab.models.scaled import Scaled
 from ozonelab.models.simd import advance, inlined, kernel, load, pointer, splat, store, where
 
 _LANES = 16
-_TOLERANCE = 1e-3  # libsvm's
-_ITERATIONS_PER_ROW, _LEAST_ITERATIONS = 20, 300_000
+_MOST_ITERATIONS = 300_000
+_MOST_WORK = 10**11
+"""An iteration reads every input of every row, and the rest of it costs as much as ten more inputs."""
 _BLOCKED = 1e15
 
 
@@ -54,7 +51,9 @@ def _set_weight(weights: Any, up: Any, down: Any, row: int, weight: float, C: fl
 
 
 @kernel()
-def _solve(X: Any, work: Any, weights: Any, C: float, epsilon: float, iterations: int) -> tuple[float, bool]:
+def _solve(
+    X: Any, work: Any, weights: Any, C: float, epsilon: float, tolerance: float, iterations: int
+) -> tuple[float, bool]:
     """Fill `weights`, and return the bias and whether it converged. `X` is inputs × rows, padded to whole vectors."""
     (inputs, rows), columns = X.shape, pointer(X)
     residuals, up, down = pointer(work[0]), pointer(work[1]), pointer(work[2])
@@ -85,7 +84,7 @@ def _solve(X: Any, work: Any, weights: Any, C: float, epsilon: float, iterations
             best, place = where(gain > best, gain, best), where(gain > best, splat(np.float32(start)), place)
         violation, lowered = _best(widest, place, lanes)[0], _best(best, place, lanes)[1]
         bias = top - violation / 2
-        if violation < _TOLERANCE:
+        if violation < tolerance:
             return bias, True
 
         ceiling, floor = C if weights[raised] >= 0 else 0.0, -C if weights[lowered] <= 0 else 0.0
@@ -96,27 +95,15 @@ def _solve(X: Any, work: Any, weights: Any, C: float, epsilon: float, iterations
     return bias, False
 
 
-@dataclass(eq=False, repr=False)
-class RadialSVR(Scaled):
-    """The forecasts of `SVR(kernel="rbf")`, to libsvm's tolerance. `gamma` defaults to 1 / the number of inputs."""
-
-    C: float = 1.0
-    gamma: float | None = None
-    epsilon: float = 0.1
-
-    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        rows, inputs = X.shape
-        self.gamma_ = 1 / inputs if self.gamma is None else self.gamma
-        if not (self.C > 0 and self.gamma_ > 0 and self.epsilon >= 0):
-            raise SettingError("C and gamma must be above 0, and epsilon at least 0.")
-        padded = (rows // _LANES + 2) * _LANES
-        columns, work = np.zeros((inputs, padded), np.float32), np.zeros((5, padded), np.float32)
-        columns[:, :rows] = X.T * np.sqrt(self.gamma_)
-        work[0, :rows], work[1], work[2] = y, -_BLOCKED, _BLOCKED
-        weights, iterations = np.empty(rows), max(_ITERATIONS_PER_ROW * rows, _LEAST_ITERATIONS)
-        self.bias_, self.converged_ = _solve(columns, work, weights, float(self.C), float(self.epsilon), iterations)
-        self.support_, self.weights_ = X[weights != 0], weights[weights != 0]
-
-    def _predict(self, X: np.ndarray) -> np.ndarray:
-        similarity = np.exp(-self.gamma_ * cdist(X, self.support_, "sqeuclidean"))
-        return (similarity * self.weights_).sum(axis=1) + self.bias_
+def solve(
+    X: np.ndarray, y: np.ndarray, C: float, gamma: float, epsilon: float, tolerance: float
+) -> tuple[np.ndarray, float, bool]:
+    """The rows' weights, the bias, and whether the search converged."""
+    rows, inputs = X.shape
+    padded = (rows // _LANES + 2) * _LANES
+    columns, work = np.zeros((inputs, padded), np.float32), np.zeros((5, padded), np.float32)
+    columns[:, :rows] = X.T * np.sqrt(gamma)
+    work[0, :rows], work[1], work[2] = y, -_BLOCKED, _BLOCKED
+    weights, iterations = np.empty(rows), min(_MOST_ITERATIONS, _MOST_WORK // (rows * (inputs + 10)))
+    bias, converged = _solve(columns, work, weights, float(C), float(epsilon), tolerance, iterations)
+    return weights, bias, converged

@@ -5,18 +5,28 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, special
+from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.preprocessing import PolynomialFeatures
 
+from ozonelab.models.bagging import SettingError
 from ozonelab.models.scaled import Scaled, one_of, sample_rows
 
 # An iteration of libsvm costs time in proportion to the rows, so its cap is this divided by them.
 LIBSVM_WORK = {"rbf": 1.5e9, "poly": 1.5e8, "sigmoid": 1.5e8}
-LIBSVM_ROWS = 40_000
+MOST_ROWS = 40_000
+MOST_SMO_INPUTS = 60
+"""With more, libsvm's cache of the kernel beats computing it anew."""
+QUERY_ROWS = 128
 ITERATIONS_PER_ROW = 50
 MOST_MONOMIALS = 700
 PRIMAL_ITERATIONS = 1000
 SMOOTHING = 0.01
+
+
+def _tolerance(rows: int) -> float:
+    """The last digits take most of a large fit's time, and move its error by under 1%."""
+    return 1e-3 if rows <= 5000 else 0.05
 
 
 class SVR(Scaled):
@@ -51,22 +61,38 @@ class SVR(Scaled):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         linear = one_of("kernel", self.kernel, "linear", *LIBSVM_WORK) == "linear"
-        self.gamma_ = self.gamma or 1 / X.shape[1]
+        self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
+        if not (self.C > 0 and self.gamma_ > 0 and self.epsilon >= 0):
+            raise SettingError("C and gamma must be above 0, and epsilon at least 0.")
         few_terms = math.comb(X.shape[1] + self.degree, self.degree) <= MOST_MONOMIALS
-        self.primal_ = linear or (self.kernel == "poly" and self.coef0 >= 0 and few_terms)
-        self.method_ = "primal" if self.primal_ else "libsvm"
-        most = self.max_rows or (len(X) if linear else LIBSVM_ROWS)
+        if linear or (self.kernel == "poly" and self.coef0 >= 0 and few_terms):
+            self.solver_ = "primal"
+        else:
+            self.solver_ = "SMO" if self.kernel == "rbf" and X.shape[1] <= MOST_SMO_INPUTS else "libsvm"
+        self.method_ = self.solver_
+        most = self.max_rows or (len(X) if linear else MOST_ROWS)
         if len(X) > most:
             self.method_ += f", a sample of {most} of {len(X)} rows"
             rows = sample_rows(len(X), most, self.seed)
             X, y = X[rows], y[rows]
-        if self.primal_:
+        if self.solver_ == "primal":
             self._fit_primal(self._features(X), y)
+        elif self.solver_ == "SMO":
+            from ozonelab.models.smo import solve
+
+            weights, self.bias_, self.converged_ = solve(X, y, self.C, self.gamma_, self.epsilon, _tolerance(len(X)))
+            self.support_, self.weights_ = X[weights != 0], weights[weights != 0]
         else:
             super()._fit(X, y)
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return self._features(X) @ self.weights_ + self.bias_ if self.primal_ else super()._predict(X)
+        if self.solver_ == "primal":
+            return self._features(X) @ self.weights_ + self.bias_
+        if self.solver_ == "libsvm":
+            return super()._predict(X)
+        parts = np.split(X, range(QUERY_ROWS, len(X), QUERY_ROWS))
+        kernels = (np.exp(-self.gamma_ * cdist(part, self.support_, "sqeuclidean")) for part in parts)
+        return np.concatenate([(kernel * self.weights_).sum(axis=1) for kernel in kernels]) + self.bias_
 
     def _estimator(self, rows: int) -> svm.SVR:
         return svm.SVR(
@@ -76,8 +102,7 @@ class SVR(Scaled):
             degree=self.degree,
             coef0=self.coef0,
             epsilon=self.epsilon,
-            # The last digits take most of a large fit's time, and move its error by under 1%.
-            tol=1e-3 if rows <= 5000 else 0.05,
+            tol=_tolerance(rows),
             max_iter=int(min(LIBSVM_WORK[self.kernel] / rows, ITERATIONS_PER_ROW * max(rows, 200))),
         )
 

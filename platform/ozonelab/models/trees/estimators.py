@@ -20,7 +20,7 @@ from ozonelab.models.trees.state import Data, Rules, Scratch, Walk
 _NODES_PER_CALL = 1 << 20  # bounds the buffer, and the wait for Ctrl-C
 
 
-class _Growth:
+class Growth:
     """One fit's inputs and scratch space."""
 
     def __init__(self, rules: Rules, inputs: np.ndarray, target: np.ndarray) -> None:
@@ -50,7 +50,7 @@ class _Trees(RegressorMixin, BaseEstimator):
         name = "trees" if self._bootstrap and not hasattr(self, "iterations") else "iterations"
         return whole_number(name, getattr(self, name, 1))
 
-    def _growth(self, X: ArrayLike, y: ArrayLike) -> _Growth:
+    def growth(self, X: ArrayLike, y: ArrayLike) -> Growth:
         inputs, target = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
         rows, columns = inputs.shape
         input_bits = (columns - 1).bit_length()
@@ -70,10 +70,10 @@ class _Trees(RegressorMixin, BaseEstimator):
             input_bits=input_bits,
             weight_bits=rows.bit_length(),
         )
-        return _Growth(rules, inputs, target)
+        return Growth(rules, inputs, target)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        growth = self._growth(X, y)
+        growth = self.growth(X, y)
         batches = growth.run(0, self._members(), Walk.start(np.empty((0, self.n_features_in_))))
         sizes, self.links_, self.values_ = map(np.concatenate, zip(*batches, strict=True))
         self.starts_ = (np.cumsum(sizes) - sizes).reshape(-1, growth.rules.trees)  # [member, tree]
@@ -107,7 +107,7 @@ class _Ensemble(_Trees):
     ) -> np.ndarray:
         """The numbers of `fit` and then `predict` or `predict_staged`, sooner and without keeping a model."""
         model = clone(self)
-        growth, members = model._growth(X, y), self._members()
+        growth, members = model.growth(X, y), self._members()
         walk = Walk.start(validate_data(model, X_query, reset=False, dtype=np.float64))
 
         def add(start: int, stop: int) -> np.ndarray:
