@@ -190,6 +190,12 @@ def test_a_trial_that_hangs_crashes_or_lacks_memory_fails_alone(file, fits, tmp_
     assert [run.info.status for run in stored_runs("trial")] == ["FINISHED"] * 6
 
 
+def test_a_slow_import_does_not_count_against_the_time_limit(file, tmp_path):
+    (tmp_path / "heavy.py").write_text(MODEL + "time.sleep(6)")
+    settings = {"models.slow.model": f"{tmp_path}/heavy.py:Slow", "sampler": "none", "timeout": "5s"}
+    assert set(ozonelab.run(file, settings=settings, quiet=True).results["status"]) == {"ok"}
+
+
 def test_launches_at_once_with_the_ui_open_corrupt_nothing(file, undisturbed):
     ui = subprocess.Popen(command("ui", "--port", 5917), stdout=subprocess.PIPE, text=True)
     drivers = [

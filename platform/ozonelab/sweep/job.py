@@ -22,7 +22,7 @@ class Job:
     arguments: tuple[Any, ...]
     done: Callable[[Outcome], None]
     preload: Callable[[], Any]
-    """Imports the libraries whose threads are to be set."""
+    """Imports the libraries, before their threads are set and the time limit starts."""
     cpus: int
     memory_gb: float
     gpus: float | None

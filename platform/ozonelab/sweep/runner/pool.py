@@ -6,7 +6,8 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import ray
@@ -18,7 +19,24 @@ from ozonelab.sweep.keys import check_versions, versions
 
 TRIES = 3
 _GRACE_SECONDS = 10
+_IMPORT_SECONDS = 120
 _REFRESH_SECONDS = 1
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    def out_of_time(*_: Any) -> None:
+        raise TimeoutError(f"the trial ran past its limit of {seconds:g} seconds (see `timeout`)")
+
+    signal.signal(signal.SIGALRM, out_of_time)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    # Compiled code cannot be interrupted, so a watchdog ends the whole process a little later.
+    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        faulthandler.cancel_dump_traceback_later()
 
 
 # Ray would retry a task that ran out of memory without end, so the pool does the retrying.
@@ -32,31 +50,21 @@ def _work(
     panel: Any,
     *arguments: Any,
 ) -> Outcome:
-    def out_of_time(*_: Any) -> None:
-        raise TimeoutError(f"the trial ran past its limit of {seconds:g} seconds (see `timeout`)")
-
     host = ray.util.get_node_ip_address()
-    signal.signal(signal.SIGALRM, out_of_time)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    # Compiled code cannot be interrupted, so a watchdog ends the whole process a little later.
-    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
     try:
         # The launch checked the nodes of its time, but this one may have joined since.
         check_versions(f"the node {host}", versions(), wanted)
         with warnings.catch_warnings(action="ignore"):
-            if threads == 1:
-                return Outcome(function(panel, *arguments), host=host)
-            preload()
-            with threadpool_limits(threads):
+            # Only a process's first trial imports the libraries, so that must not count against it.
+            with _time_limit(max(seconds, _IMPORT_SECONDS)):
+                preload()
+            with _time_limit(seconds), threadpool_limits(threads) if threads > 1 else nullcontext():
                 return Outcome(function(panel, *arguments), host=host)
     except NotApplicable as error:
         return Outcome(skipped=str(error), host=host)
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, OzonelabError) else f"{type(error).__name__}: {error}"
         return Outcome(error=reason, traceback=traceback.format_exc(), host=host)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        faulthandler.cancel_dump_traceback_later()
 
 
 class Pool:
