@@ -82,3 +82,13 @@ def test_svr_reports_its_cap_and_its_sample():
     X, y, *_ = standardised(400)
     facts = SVR(C=1e6, gamma=0.5, max_rows=200).fit(X, y).describe([])
     assert facts == {"converged": False, "method": "SMO, a sample of 200 of 400 rows"}
+
+
+def test_libsvm_takes_over_with_many_inputs_and_reports_its_cap():
+    X, y, later, _ = standardised(200, columns=61)
+    model = SVR().fit(X, y)
+    assert model.describe([]) == {"converged": True, "method": "libsvm"}
+    assert rmse(svm.SVR().fit(X, y).predict(later), model.predict(later)) < 0.01
+    X, y, *_ = standardised(200)
+    capped = SVR(C=1e6, gamma=0.5).fit(np.pad(X, ((0, 0), (0, 58))), y)
+    assert capped.describe([]) == {"converged": False, "method": "libsvm"}

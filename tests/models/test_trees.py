@@ -16,7 +16,6 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
 from ozonelab.errors import OzonelabError
-from ozonelab.models.trees import estimators
 from ozonelab.models.trees.estimators import BaggedForest, BaggedREPTree, BaggedRTree, Forest, REPTree, RTree
 
 ENSEMBLES = [Forest(9), BaggedRTree(9, 0.6), BaggedREPTree(9, 0.8), BaggedForest(9, 0.7, trees=4)]
@@ -61,7 +60,7 @@ def nodes_of(tree, X):
 def bag_of(model, rows):
     """The rows that a model's first member draws, with repeats, those for pruning last."""
     growth = clone(model).growth(*awkward(rows, 0))
-    growth.run(0, 1, estimators.Walk.start(np.empty((0, 7))))
+    growth.run(0, 1)
     return growth.scratch.bag[: growth.rules.bag_rows or rows]
 
 

@@ -58,27 +58,16 @@ def promote(
     """
     name = experiment_name(experiment)
     launch = latest_launch(name)
-    winners = _winners(launch, stations, models, feature_sets)
+    results, new_data = launch.table("results"), bool(sources(data))
+    winners = _winners(results, launch.metric, stations, models, feature_sets)
     stored = Experiment.model_validate(parse_yaml(launch.read("experiment.yaml").decode(), "the stored experiment"))
-    if not stored.data.source and not sources(data):
+    if not stored.data.source and not new_data:
         raise SpecError("the launch ran on a DataFrame, which was not stored. Give the data again.")
     # Newer data is given in order to be learned from.
     open_ended = stored.model_copy(update={"data": stored.data.model_copy(update={"end": None})})
-    plan = make_plan(open_ended if sources(data) else stored, data)
-    notes = [
-        *plan.observations.warnings,
-        *sorted(plan.notes),
-        *["The data is SIMULATED."] * plan.observations.simulated,
-    ]
-    notes += _losses_on_test(scored(launch.table("results")), winners, launch.metric)
-    if strangers := sorted({*plan.network.with_ozone} - {*launch.table("results")["station"]}) if sources(data) else []:
-        notes.append(
-            f"The launch did not know {', '.join(strangers)}, whose data was left out. If files that name no station "
-            "belong together, set data.station_name and run the experiment again."
-        )
-    if unproven := list(winners["station"][winners[f"val_{launch.metric}"].isna()]):
-        notes.append(f"There was no ozone to validate on at {', '.join(unproven)}, so forecasts there lack intervals.")
-    if (unit := launch.table("results").attrs["unit"]) != plan.observations.unit:
+    plan = make_plan(open_ended if new_data else stored, data)
+    notes = _caveats(plan, results, winners, launch.metric, new_data)
+    if (unit := results.attrs["unit"]) != plan.observations.unit:
         raise SpecError(
             f"the launch's ozone was in {unit or 'no stated unit'}, and this data's is in "
             f"{plan.observations.unit or 'no stated unit'}. Run the experiment on it first."
@@ -118,8 +107,8 @@ def promote(
     return Promoted(f"models:/{version.name}@{ALIAS}", int(version.version), cells, list(dict.fromkeys(notes)))
 
 
-def _winners(launch: StoredLaunch, stations: Names, models: Names, feature_sets: Names) -> pd.DataFrame:
-    cells = scored(launch.table("results"))
+def _winners(results: pd.DataFrame, metric: str, stations: Names, models: Names, feature_sets: Names) -> pd.DataFrame:
+    cells = scored(results)
     cells = cells[cells["station"].isin(choose_stations(stations, list(cells["station"].unique())))]
     for column, wanted in ("model", each_name(models)), ("feature_set", each_name(feature_sets)):
         for name in set(wanted) - set(cells[column]):
@@ -130,8 +119,25 @@ def _winners(launch: StoredLaunch, stations: Names, models: Names, feature_sets:
         cells = cells[cells[column].isin(wanted)] if wanted else cells
     if cells.empty:
         raise SpecError("no cell of the latest launch has a result to promote.")
-    best = [rows.merge(leaderboard(rows, launch.metric).query("best")[PAIR]) for _, rows in cells.groupby("station")]
+    best = [rows.merge(leaderboard(rows, metric).query("best")[PAIR]) for _, rows in cells.groupby("station")]
     return pd.concat(best, ignore_index=True)
+
+
+def _caveats(plan: Plan, results: pd.DataFrame, winners: pd.DataFrame, metric: str, new_data: bool) -> list[str]:
+    notes = [
+        *plan.observations.warnings,
+        *sorted(plan.notes),
+        *["The data is SIMULATED."] * plan.observations.simulated,
+    ]
+    notes += _losses_on_test(scored(results), winners, metric)
+    if new_data and (strangers := sorted({*plan.network.with_ozone} - {*results["station"]})):
+        notes.append(
+            f"The launch did not know {', '.join(strangers)}, whose data was left out. If files that name no station "
+            "belong together, set data.station_name and run the experiment again."
+        )
+    if unproven := list(winners["station"][winners[f"val_{metric}"].isna()]):
+        notes.append(f"There was no ozone to validate on at {', '.join(unproven)}, so forecasts there lack intervals.")
+    return notes
 
 
 def _losses_on_test(cells: pd.DataFrame, winners: pd.DataFrame, metric: str) -> list[str]:

@@ -16,7 +16,7 @@ Tree = tuple[np.ndarray, np.ndarray]
 
 
 def _grow(growth: Growth, number: int) -> Tree:
-    ((_, links, values),) = growth.run(number, number + 1, Walk.start(np.empty((0, len(growth.gains)))))
+    ((_, links, values),) = growth.run(number, number + 1)
     return links, values
 
 

@@ -27,8 +27,9 @@ class Growth:
         self.rules, self.data, self.scratch = rules, Data.encode(inputs, target), Scratch.allocate(*inputs.shape)
         self.gains = np.zeros(inputs.shape[1])
 
-    def run(self, start: int, stop: int, walk: Walk) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def run(self, start: int, stop: int, walk: Walk | None = None) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Grow these members. Returns batches of trees (sizes, links, values), which are empty if rows walk along."""
+        walk = walk or Walk.start(np.empty((0, len(self.gains))))
         most_nodes, batches = 2 * len(self.data.target), []
         trees = range(start * self.rules.trees, stop * self.rules.trees)
         step = min(len(trees), 1 + _NODES_PER_CALL // most_nodes)
@@ -74,7 +75,7 @@ class _Trees(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         growth = self.growth(X, y)
-        batches = growth.run(0, self._members(), Walk.start(np.empty((0, self.n_features_in_))))
+        batches = growth.run(0, self._members())
         sizes, self.links_, self.values_ = map(np.concatenate, zip(*batches, strict=True))
         self.starts_ = (np.cumsum(sizes) - sizes).reshape(-1, growth.rules.trees)  # [member, tree]
         if self._bootstrap:
@@ -114,7 +115,7 @@ class _Ensemble(_Trees):
             if not self._prune:
                 growth.run(start, stop, walk)
                 return walk.totals / growth.rules.trees
-            for sizes, links, values in growth.run(start, stop, Walk.start(walk.inputs[:0])):  # pruning needs all nodes
+            for sizes, links, values in growth.run(start, stop):  # pruning needs all nodes
                 engine.add_predictions(walk, np.cumsum(sizes) - sizes, links, values, growth.rules.input_bits)
             return walk.totals
 
