@@ -22,7 +22,7 @@ from mlforecast import MLForecast
 from sklearn.linear_model import Ridge
 
 import ozonelab
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
 STATIONS, DAYS, LAGS, HORIZON = 3, 364, 48, 24

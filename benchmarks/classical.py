@@ -10,13 +10,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.metrics import root_mean_squared_error
 from sklearn.neural_network import MLPRegressor
 
-from ozonelab.models.boosting import LightGBM
-from ozonelab.models.gaussian_process import GaussianProcess
-from ozonelab.models.linear import PLS, Linear, Ridge
-from ozonelab.models.networks import Network
-from ozonelab.models.scaled import Scaled, one_thread
-from ozonelab.models.svr import SVR
-from ozonelab.models.trees.boosted import AdaBoost, GradientBoosting
+from ozonelab.models.tabular.boosted_trees import AdaBoost, GradientBoosting
+from ozonelab.models.tabular.boosting import LightGBM
+from ozonelab.models.tabular.gaussian_process import GaussianProcess
+from ozonelab.models.tabular.linear import PLS, Linear, Ridge
+from ozonelab.models.tabular.networks import FeedForward
+from ozonelab.models.tabular.scaled import Scaled, one_thread
+from ozonelab.models.tabular.svr import SVR
 
 TEST_ROWS = 2000
 
@@ -53,7 +53,7 @@ def main(size: float = 1.0) -> None:
         ("SVR, linear", 8000, 9, SVR("linear"), svm.SVR(kernel="linear")),
         ("SVR, cubic", 8000, 9, SVR("poly", coef0=1), svm.SVR(kernel="poly", coef0=1)),
         ("SVR, RBF", 8000, 9, SVR(), svm.SVR()),
-        ("Network (10, 5)", 2500, 9, Network(), MLPRegressor(hidden_layer_sizes=(10, 5), random_state=0)),
+        ("FeedForward (10, 5)", 2500, 9, FeedForward(), MLPRegressor(hidden_layer_sizes=(10, 5), random_state=0)),
         ("Gradient boosting", 8000, 9, GradientBoosting(), ensemble.GradientBoostingRegressor(random_state=0)),
         ("AdaBoost", 8000, 9, AdaBoost(), ensemble.AdaBoostRegressor(random_state=0)),
         ("LightGBM (theirs: histogram)", 8000, 9, LightGBM(), ensemble.HistGradientBoostingRegressor(random_state=0)),

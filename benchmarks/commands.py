@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness import OZONELAB, header, row, run_command, scratch
 
-from ozonelab.data.demo import simulate
 from ozonelab.data.export import write_table
+from ozonelab.data.sources.demo import simulate
 
 SIZES = {"1 station, 1 year": (1, 1), "10 stations, 10 years": (10, 10), "100 stations, 10 years": (100, 10)}
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.models.deep.window import WindowNetwork, hold_out
 from ozonelab.samples.columns import Columns, named_columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.preparation import Preparation
 from ozonelab.samples.samples import Samples
 from ozonelab.samples.splits import Splits
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
 
 WINDOW, LEADS, BATCH = 240, 48, 512

@@ -5,7 +5,7 @@ import time
 from harness import header, row
 from threadpoolctl import threadpool_limits
 
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.spec.loading import load_experiment
 from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.trial import splits_of

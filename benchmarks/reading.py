@@ -18,7 +18,7 @@ READERS = {
     "ozonelab": """
 from ozonelab.data.load import load
 from ozonelab.data.summary import summarise
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 rows = len((observations := load([sys.argv[1]])).table)
 summarise(observations, Quality())
 """,
@@ -28,7 +28,7 @@ rows = len(pandas.concat(map(pandas.read_csv, sorted(pathlib.Path(sys.argv[1]).g
 """,
 }
 WRITER = """
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.data.export import write_table
 rows = len(table := simulate(stations=int(sys.argv[2]), years=10).table[: int(sys.argv[3])])
 write_table(table, sys.argv[1])

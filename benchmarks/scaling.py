@@ -8,7 +8,7 @@ import pandas as pd
 from harness import OZONELAB, header, row, run_command, scratch
 
 import ozonelab
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 from ozonelab.tracking.store import Store
 

@@ -8,17 +8,17 @@ from functools import partial
 import numpy as np
 from statsmodels.tsa import api as statsmodels
 
-from ozonelab.data.demo import simulate
-from ozonelab.models.arima import ARIMA
-from ozonelab.models.day_curves import VAR
+from ozonelab.data.sources.demo import simulate
 from ozonelab.models.forecaster import Forecaster
-from ozonelab.models.scaled import one_thread
+from ozonelab.models.series.arima import ARIMA
+from ozonelab.models.series.day_curves import VAR
+from ozonelab.models.tabular.scaled import one_thread
 from ozonelab.samples.columns import Columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.preparation import Preparation
 from ozonelab.samples.samples import Samples
 from ozonelab.samples.splits import Splits
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
 
 REFITS = (0, 180, 360)

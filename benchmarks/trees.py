@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from ozonelab.models.mlp import BaggedMLP
-from ozonelab.models.trees.estimators import BaggedForest
+from ozonelab.models.tabular.mlp import BaggedMLP
+from ozonelab.models.tabular.trees import BaggedForest
 
 BAG_SIZES = (0.6, 0.7, 0.8, 0.9, 1.0)
 ITERATIONS = (10, 20, 30, 40, 50)  # a tenth of the study's, like the trees

@@ -14,7 +14,7 @@ from sklearn.metrics import root_mean_squared_error
 
 import ozonelab
 import ozonelab.tracking  # keeps MLflow's telemetry off for both sides
-from ozonelab.data.demo import simulate
+from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
 TRIALS, WARM_UP = 400, 8

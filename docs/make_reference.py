@@ -8,19 +8,20 @@ from pydantic_core import to_jsonable_python
 
 from ozonelab.cli.parser import build_parser
 from ozonelab.models.registry import MODELS
-from ozonelab.spec import data, experiment, task
+from ozonelab.spec import data, experiment, quality, task
+from ozonelab.spec.models import ModelEntry, Range
 
 SECTIONS = {
     "Top level": experiment.Experiment,
     "`data`": data.DataSettings,
-    "`quality`": data.Quality,
+    "`quality`": quality.Quality,
     "`task`": task.Task,
     "`split`": task.Split,
     "`preprocessing`": task.Preprocessing,
     "An entry of `feature_sets`": task.FeatureSet,
     "`select`": task.Selection,
-    "An entry of `models`": experiment.ModelEntry,
-    "A range in `search`": experiment.Range,
+    "An entry of `models`": ModelEntry,
+    "A range in `search`": Range,
     "`tuning`": experiment.Tuning,
 }
 

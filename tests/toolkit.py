@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.demo import simulate
 from ozonelab.data.load import load
+from ozonelab.data.sources.demo import simulate
 from ozonelab.spec.data import DataSettings
 from ozonelab.spec.loading import load_experiment
 from ozonelab.sweep.plan import Plan, resolve_models

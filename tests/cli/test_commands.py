@@ -16,7 +16,7 @@ import ozonelab
 from ozonelab.cli.main import main
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["spec", "data", "evaluation", "samples", "models", "forecasting", "report", "tracking", "sweep", "api", "cli"]
+LAYERS = "spec standards data evaluation samples models pipeline operations report tracking sweep api cli".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize(

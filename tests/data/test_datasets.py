@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from ozonelab.data.datasets import download
 from ozonelab.data.load import load
+from ozonelab.data.sources.datasets import download
 from ozonelab.errors import DataError
 
 CONTENT = b"time,o3\n2024-01-01,40\n"

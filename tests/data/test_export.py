@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from ozonelab.data.demo import simulate
 from ozonelab.data.export import to_csv_text, write_table
 from ozonelab.data.load import load
 from ozonelab.data.predictions import read_predictions
+from ozonelab.data.sources.demo import simulate
 from ozonelab.errors import DataError
 
 NAMES = ["NA", "=1+1", "'=1", "-5", "<script>", "../x", "O'Hare", "Kadıköy", "007", 'a,"b"', "time"]

@@ -6,7 +6,7 @@ import pytest
 from ozonelab.data.load import load
 from ozonelab.data.quality import check
 from ozonelab.errors import DataError
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 
 HOURS = ",".join(f"HOUR_{hour}" for hour in range(24))
 CPCB = """Station,Hill Road

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozonelab.data.demo import simulate
 from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
+from ozonelab.data.sources.demo import simulate
 from ozonelab.data.summary import summarise
 from ozonelab.data.variables import GROUPS
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 
 HOUR = pd.Timedelta(hours=1)
 

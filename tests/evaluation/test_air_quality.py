@@ -9,8 +9,8 @@ from ozonelab.errors import OzonelabError
 from ozonelab.evaluation import air_quality
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
-from ozonelab.evaluation.mda8 import mda8
-from ozonelab.evaluation.standards import standard
+from ozonelab.standards.daily import mda8
+from ozonelab.standards.limits import standard
 
 
 def looped_mda8(hourly, rule):

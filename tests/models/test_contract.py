@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, clone
 from toolkit import plan_of, scramble_after, small_network, small_params
 
 import ozonelab
-from ozonelab.forecasting.champion import load_fit, save_fit
 from ozonelab.models.registry import MODELS, find
+from ozonelab.operations.champion import load_fit, save_fit
 from ozonelab.sweep.space import grid_values
 from ozonelab.sweep.trial import splits_of
 

@@ -3,7 +3,8 @@ from itertools import product
 import pytest
 
 from ozonelab.models.definition import Model
-from ozonelab.spec.experiment import ModelEntry, Tuning
+from ozonelab.spec.experiment import Tuning
+from ozonelab.spec.models import ModelEntry
 from ozonelab.sweep.search import Tuner
 from ozonelab.sweep.space import Search
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from ozonelab.data.datasets import DATASETS
+from ozonelab.data.sources.datasets import DATASETS
 from ozonelab.models.registry import MODELS
 from ozonelab.spec.shipped import shipped
 

@@ -14,17 +14,17 @@ from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
 from ozonelab.data.variables import variable_name
 from ozonelab.errors import DataError, TrackingError
-from ozonelab.evaluation import standards
-from ozonelab.forecasting.champion import Champion, LoadedChampion
-from ozonelab.forecasting.origins import Origin, parse_origins
-from ozonelab.forecasting.outlook import COLUMNS, outlook
+from ozonelab.operations.champion import Champion, LoadedChampion
+from ozonelab.operations.origins import Origin, parse_origins
+from ozonelab.operations.outlook import COLUMNS, outlook
 from ozonelab.spec.data import DataSettings
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name, override
 from ozonelab.spec.stations import choose_stations
+from ozonelab.standards import limits as standards
+from ozonelab.standards.units import ozone_factor
 from ozonelab.tracking.champions import downloaded, find_champion
 from ozonelab.tracking.store import Store, plain_errors
-from ozonelab.units import ozone_factor
 
 _STALE = pd.Timedelta(days=2)
 """Above a day, because the station's clock may be half a day from this machine's."""

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ozonelab.api.observations import Data, Settings, observations_for, sources
 from ozonelab.api.progress import Reporter
-from ozonelab.evaluation.standards import standard
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.yaml_text import to_inline_yaml
+from ozonelab.standards.limits import standard
 from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.runner.connection import cluster_address
 
@@ -74,7 +74,7 @@ def launch(
     # MLflow takes a while to import, which a mistake should not have to wait for.
     from ozonelab.api.summary import summarise
     from ozonelab.sweep.sweep import sweep
-    from ozonelab.tracking.ledger import open_ledger
+    from ozonelab.tracking.experiment_runs import open_experiment
     from ozonelab.tracking.store import Store, plain_errors
 
     name = plan.experiment.name
@@ -89,12 +89,12 @@ def launch(
                 f"Quality checks set aside {counts.sum():,} values, {counts.max():,} of them {variable} ({reason}). "
                 "`ozonelab data show` lists them."
             )
-        with open_ledger(
+        with open_experiment(
             Store(create=True), name, lambda: reporter.say(f"Waiting for another launch of {name} to end")
-        ) as ledger:
-            sweep(plan, ledger, address, workers, reporter)
+        ) as runs:
+            sweep(plan, runs, address, workers, reporter)
             reporter.stage("writing the report")
-            return Finished(name, *summarise(plan, ledger, command), reporter.computed)
+            return Finished(name, *summarise(plan, runs, command), reporter.computed)
 
 
 def prepare(name: str | Path, data: Data, stations: Names, models: Names, settings: Settings) -> Plan:

@@ -16,9 +16,9 @@ from ozonelab.api.observations import Data, sources
 from ozonelab.errors import SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
 from ozonelab.evaluation.leaderboard import leaderboard, scored
-from ozonelab.forecasting.champion import Champion, LoadedChampion, read_champion, save_fit
-from ozonelab.forecasting.member import Member, Served
-from ozonelab.models.intervals import Intervals
+from ozonelab.operations.champion import Champion, LoadedChampion, read_champion, save_fit
+from ozonelab.operations.fitted_model import FittedModel, Served
+from ozonelab.pipeline.intervals import Intervals
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name
@@ -155,7 +155,7 @@ def _losses_on_test(cells: pd.DataFrame, winners: pd.DataFrame, metric: str) -> 
 
 def _refit(
     plan: Plan, cell: Cell, rows: pd.DataFrame, launch: StoredLaunch, training_only: bool, path: Path, notes: list[str]
-) -> Member:
+) -> FittedModel:
     panel, first_run = plan.panel(cell.stations), rows["run_id"].iloc[0]
     splits = splits_of(cell, panel)
     fold = splits.test_fold(0) if training_only else splits.whole_fold()
@@ -188,7 +188,7 @@ def _refit(
         for station, run_id in zip(rows["station"], rows["run_id"], strict=True)
     }
     until = str(pd.Timestamp(panel.clock.times(fold.seen.nonzero()[0])[-1]))
-    return Member(
+    return FittedModel(
         cell.model,
         cell.feature_set,
         cell.recipe,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ozonelab.api.catalogue import schema
 from ozonelab.api.observations import Data, Settings, observations_for, sources
-from ozonelab.data.datasets import DATASETS
+from ozonelab.data.sources.datasets import DATASETS
 from ozonelab.data.variables import GROUPS
 from ozonelab.errors import SpecError
 from ozonelab.spec.loading import load_experiment

@@ -16,8 +16,8 @@ from ozonelab.spec.yaml_text import to_yaml
 from ozonelab.sweep.keys import key, module_key, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.results import results_table
+from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.launches import FILES, cell_json, cell_predictions, find_launch, mark_cells, record_launch
-from ozonelab.tracking.ledger import Ledger
 from ozonelab.tracking.store import Store, without_login
 
 
@@ -38,10 +38,10 @@ def caveats(plan: Plan) -> list[str]:
     return notes
 
 
-def summarise(plan: Plan, ledger: Ledger, command: str) -> tuple[pd.DataFrame, pd.DataFrame, Path, str]:
+def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[pd.DataFrame, pd.DataFrame, Path, str]:
     """The results and leaderboard, the report's file, and the link to its runs."""
-    store, experiment = ledger.store, plan.experiment
-    results = results_table(plan, ledger.current)
+    store, experiment = runs.store, plan.experiment
+    results = results_table(plan, runs.current)
     results.attrs = {
         "unit": plan.observations.unit,
         "simulated": plan.observations.simulated,
@@ -61,7 +61,7 @@ def summarise(plan: Plan, ledger: Ledger, command: str) -> tuple[pd.DataFrame, p
         results.attrs,
     )
     launch_key = key(settings, command, content, module_key(__name__))[:12]
-    previous = find_launch(store, ledger.experiment_id)
+    previous = find_launch(store, runs.experiment_id)
     files: dict[str, str | bytes]
     if previous and previous.key == launch_key and not results["failed_trials"].any():
         files, leaderboard = {name: previous.read(name) for name in FILES}, previous.table("leaderboard")
@@ -84,7 +84,7 @@ def summarise(plan: Plan, ledger: Ledger, command: str) -> tuple[pd.DataFrame, p
         "command": command,
         "simulated": str(plan.observations.simulated).lower(),
     }
-    launch = record_launch(ledger, launch_key, tags, counts, files)
+    launch = record_launch(runs, launch_key, tags, counts, files)
 
     report = home() / "reports" / (re.sub(r"[^\w-]", "_", experiment.name) + ".html")
     report.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ozonelab.api.cluster import MANIFEST, PARCEL, STARTED
 from ozonelab.api.launch import launch
-from ozonelab.cli import output
+from ozonelab.cli import output, printed_results
 from ozonelab.cli.main import guarded
 from ozonelab.sweep.keys import check_versions, versions
 from ozonelab.sweep.plan import Plan
@@ -34,7 +34,7 @@ def run_parcel() -> int:
         )
     print(STARTED, flush=True)
     experiment, models, observations, command = pickle.loads(gzip.decompress(Path(PARCEL).read_bytes()))
-    return output.finished(
+    return printed_results.finished(
         launch(Plan(experiment, models, observations), command, address=os.environ.get("RAY_ADDRESS", "auto"))
     )
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 
 from ozonelab.errors import DataError
-from ozonelab.units import UG_PER_PPB
+from ozonelab.standards.units import UG_PER_PPB
 
 # Unit: (base unit, factor, offset, spellings without punctuation). Of several, the earliest is kept.
 UNITS = {

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from ozonelab.data.cells import FORMULA
+from ozonelab.data.reading.values import FORMULA
 from ozonelab.errors import DataError
 from ozonelab.home import user_path
 

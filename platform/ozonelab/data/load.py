@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.data.datasets import DATASETS, fetch
-from ozonelab.data.demo import simulate
-from ozonelab.data.files import Sheet, from_frame, is_data_file, open_sheets
-from ozonelab.data.headers import header_score, is_simulated
-from ozonelab.data.merge import merge
 from ozonelab.data.observations import Observations
-from ozonelab.data.pieces import Log, Piece
-from ozonelab.data.reader import read_table
-from ozonelab.data.tables import NoTable, tables
+from ozonelab.data.reading.files import Sheet, from_frame, is_data_file, open_sheets
+from ozonelab.data.reading.headers import header_score, is_simulated
+from ozonelab.data.reading.merge import merge
+from ozonelab.data.reading.reader import read_table
+from ozonelab.data.reading.readings import Log, Piece
+from ozonelab.data.reading.tables import NoTable, tables
+from ozonelab.data.sources.datasets import DATASETS, fetch
+from ozonelab.data.sources.demo import simulate
 from ozonelab.data.variables import VARIABLES, key, variable_name
 from ozonelab.errors import DataError, unknown
 from ozonelab.home import user_path

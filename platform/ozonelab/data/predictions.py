@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.cells import MISSING_CODES
 from ozonelab.data.conversions import find_unit
-from ozonelab.data.files import open_sheets
-from ozonelab.data.formats import PLAIN
-from ozonelab.data.headers import find_column, header_score, is_simulated
-from ozonelab.data.pieces import Log
-from ozonelab.data.tables import Table
-from ozonelab.data.times import Stamps
+from ozonelab.data.reading.files import open_sheets
+from ozonelab.data.reading.formats import PLAIN
+from ozonelab.data.reading.headers import find_column, header_score, is_simulated
+from ozonelab.data.reading.readings import Log
+from ozonelab.data.reading.tables import Table
+from ozonelab.data.reading.times import Stamps
+from ozonelab.data.reading.values import MISSING_CODES
 from ozonelab.data.variables import bare_key, understand
 from ozonelab.errors import DataError
 from ozonelab.home import user_path

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ozonelab.data.observations import Observations
 from ozonelab.data.variables import GROUPS
-from ozonelab.spec.data import Quality
-from ozonelab.units import ozone_factor
+from ozonelab.spec.quality import Quality
+from ozonelab.standards.units import ozone_factor
 
 COUNT_COLUMNS = ["station", "variable", "reason", "count"]
 

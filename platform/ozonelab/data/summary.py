@@ -6,7 +6,7 @@ import pandas as pd
 
 from ozonelab.data.observations import Observations, spell_step
 from ozonelab.data.quality import COUNT_COLUMNS, check
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ozonelab.evaluation.launch import BASELINE, PAIR, Launch
 from ozonelab.evaluation.leaderboard import leaderboard, scored
 from ozonelab.evaluation.losses import DailyLosses
 from ozonelab.evaluation.significance import LEVEL, Ranking, friedman
-from ozonelab.evaluation.standards import Standard, UnitNeeded, standard
-from ozonelab.units import ozone_factor
+from ozonelab.standards.limits import Standard, UnitNeeded, standard
+from ozonelab.standards.units import ozone_factor
 
 FEATURED_MODELS = 6
 PEAK_UG = 180

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ozonelab.evaluation.air_quality import DATA_NEEDED, contingency, forecast_mqi
 from ozonelab.evaluation.forecasts import DAY, HOUR, Forecasts
-from ozonelab.evaluation.mda8 import mda8_of_days, with_own_morning
-from ozonelab.evaluation.standards import Standard
-from ozonelab.units import ozone_factor
+from ozonelab.standards.daily import mda8_of_days, with_own_morning
+from ozonelab.standards.limits import Standard
+from ozonelab.standards.units import ozone_factor
 
 MDA8, DAILY_MAX = "MDA8", "daily 1-hour maximum"
 

@@ -5,9 +5,9 @@ import pandas as pd
 
 from ozonelab.data.conversions import UNITS, find_unit
 from ozonelab.errors import DataError, SpecError, unknown
-from ozonelab.evaluation import standards
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, Launch
 from ozonelab.evaluation.metrics import scores, skill
+from ozonelab.standards import limits as standards
 
 REQUIRED = ["time", "observed", "predicted"]
 NUMBERS = ["lead", "observed", "predicted", "lower", "upper"]

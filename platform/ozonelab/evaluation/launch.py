@@ -2,12 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 import pandas as pd
 
+
+class Status(StrEnum):
+    """How a cell or a trial ended."""
+
+    OK = "ok"
+    NOT_CONVERGED = "not converged"
+    PRUNED = "pruned"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    UNFINISHED = "unfinished"
+
+
 BASELINE = "baseline"  # the feature set of a baseline's rows
-SCORED = ("ok", "not converged")  # the statuses of cells that have predictions
+SCORED = (Status.OK, Status.NOT_CONVERGED)  # the statuses of cells that have predictions
 PAIR = ["model", "feature_set"]
 CELL = ["station", *PAIR]
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ozonelab.evaluation.metrics import Pairs, correlation
-from ozonelab.evaluation.significance import UNDEFINED, Outcome, diebold_mariano
+from ozonelab.evaluation.significance import UNDEFINED, Significance, diebold_mariano
 
 FEWEST_PAIRS = 10
 MOST_STEPS = 2_000_000
@@ -48,7 +48,7 @@ def partial_autocorrelation(correlations: np.ndarray) -> np.ndarray:
     return partial
 
 
-def ljung_box(series: np.ndarray, lags: int) -> Outcome:
+def ljung_box(series: np.ndarray, lags: int) -> Significance:
     """Is there autocorrelation at any lag up to `lags`?"""
     correlations = autocorrelation(series, lags)
     used = np.flatnonzero(~np.isnan(correlations))[1:]
@@ -57,10 +57,10 @@ def ljung_box(series: np.ndarray, lags: int) -> Outcome:
     known, n = ~np.isnan(series), len(series)
     pairs = _lagged_products(known.astype(float), lags)[used]
     statistic = float((n + 2) * n * (correlations[used] ** 2 * pairs / (n - used) ** 2).sum())
-    return Outcome(statistic, float(chdtrc(len(used), statistic)))
+    return Significance(statistic, float(chdtrc(len(used), statistic)))
 
 
-def breusch_pagan(errors: np.ndarray, predicted: np.ndarray, robust: bool = False) -> Outcome:
+def breusch_pagan(errors: np.ndarray, predicted: np.ndarray, robust: bool = False) -> Significance:
     """Does the errors' variance change with the prediction? Koenker's form, on the errors about their mean.
 
     The `robust` form tests the same covariance, but allows for errors that are correlated in time.
@@ -72,4 +72,4 @@ def breusch_pagan(errors: np.ndarray, predicted: np.ndarray, robust: bool = Fals
     if robust:
         return diebold_mariano((squares - squares.mean()) * (predicted[known] - predicted[known].mean()))
     statistic = float(known.sum() * correlation(Pairs(squares, predicted[known])) ** 2)
-    return Outcome(statistic, float(chdtrc(1, statistic)))
+    return Significance(statistic, float(chdtrc(1, statistic)))

@@ -15,12 +15,12 @@ LEVEL = 0.05
 FEWEST_PERIODS = 4
 
 
-class Outcome(NamedTuple):
+class Significance(NamedTuple):
     statistic: float
     p: float
 
 
-UNDEFINED = Outcome(math.nan, math.nan)
+UNDEFINED = Significance(math.nan, math.nan)
 
 
 def _known(differences: ArrayLike) -> np.ndarray:
@@ -28,16 +28,16 @@ def _known(differences: ArrayLike) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def _student(mean: float, variance: float, freedom: int) -> Outcome:
+def _student(mean: float, variance: float, freedom: int) -> Significance:
     if mean == 0:
-        return Outcome(0.0, 1.0)
+        return Significance(0.0, 1.0)
     if variance < 0:
         return UNDEFINED
     statistic = float(mean / math.sqrt(variance)) if variance else math.copysign(math.inf, mean)
-    return Outcome(statistic, float(2 * stdtr(freedom, -abs(statistic))))
+    return Significance(statistic, float(2 * stdtr(freedom, -abs(statistic))))
 
 
-def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett: bool = False) -> Outcome:
+def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett: bool = False) -> Significance:
     """Is the mean of these loss differences, in time order, zero? A negative statistic favours the first model.
 
     By default the variance comes from the series' slowest cosines, which holds the level when differences stay
@@ -59,14 +59,14 @@ def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett
     return _student(values.mean(), float(2 * sum(covariances) - covariances[0]) / (n * n * correction), n - 1)
 
 
-def paired_t(differences: ArrayLike) -> Outcome:
+def paired_t(differences: ArrayLike) -> Significance:
     """Student's test on paired differences, which it takes to be independent."""
     values = _known(differences)
     n = len(values)
     return _student(values.mean(), values.var(ddof=1) / n, n - 1) if n > 1 else UNDEFINED
 
 
-def wilcoxon(differences: ArrayLike) -> Outcome:
+def wilcoxon(differences: ArrayLike) -> Significance:
     """The signed-rank test, without zeros: exact up to 50 differences, ties included, then by the normal law."""
     values = _known(differences)
     if len(values) < 2:
@@ -76,12 +76,12 @@ def wilcoxon(differences: ArrayLike) -> Outcome:
     ranks = (ties.cumsum() - (ties - 1) / 2)[group]
     statistic = float(min(ranks[values > 0].sum(), ranks[values < 0].sum()))
     if len(values) > 50:
-        return Outcome(statistic, float(2 * ndtr((2 * statistic - ranks.sum()) / math.sqrt(ranks @ ranks))))
+        return Significance(statistic, float(2 * ndtr((2 * statistic - ranks.sum()) / math.sqrt(ranks @ ranks))))
     chances = np.zeros(int(2 * ranks.sum()) + 1)
     chances[0] = 1
     for doubled in (2 * ranks).astype(int):
         chances = (chances + np.roll(chances, doubled)) / 2
-    return Outcome(statistic, min(1.0, float(2 * chances[: int(2 * statistic) + 1].sum())))
+    return Significance(statistic, min(1.0, float(2 * chances[: int(2 * statistic) + 1].sum())))
 
 
 TESTS = {"dm": diebold_mariano, "wilcoxon": wilcoxon, "t": paired_t}

@@ -36,7 +36,7 @@ def _deep(family: str, summary: str, space: dict[str, Any], **params: Any) -> Mo
 
 def _gp(kernel: str, summary: str, /, **space: Any) -> Model:
     return _model(
-        "gaussian_process:GaussianProcess",
+        "tabular.gaussian_process:GaussianProcess",
         summary,
         {"noise": _log(0.005, 1.0)} | space,
         {"kernel": kernel, "noise": 0.1},
@@ -46,7 +46,7 @@ def _gp(kernel: str, summary: str, /, **space: Any) -> Model:
 
 def _svr(summary: str, params: dict[str, Any], **space: Any) -> Model:
     space = {"C": _log(0.1, 10.0), "epsilon": _log(0.02, 0.3)} | space
-    return _model("svr:SVR", summary, space, {"C": 1.0, "epsilon": 0.1} | params, rows=10_000)
+    return _model("tabular.svr:SVR", summary, space, {"C": 1.0, "epsilon": 0.1} | params, rows=10_000)
 
 
 _BAG = {"iterations": [10, 20, 30, 40, 50], "bag_size": [0.6, 0.7, 0.8, 0.9, 1.0]}
@@ -63,8 +63,10 @@ def bagged(model: Model) -> Model:
     if model.parts:
         raise SpecError("a blend cannot be bagged, as its weights are learned afterwards. Bag its parts.")
     if model.tabular:
-        return _model("bagging:Bagged", summary, _BAG, {"iterations": 10}, inner=model, staged=True, rows=model.rows)
-    path = "ozonelab.models.resampled:BaggedForecaster"
+        return _model(
+            "ensemble.bagging:Bagged", summary, _BAG, {"iterations": 10}, inner=model, staged=True, rows=model.rows
+        )
+    path = "ozonelab.models.ensemble.resampled:BaggedForecaster"
     return replace(
         model,
         path=path,
@@ -81,7 +83,7 @@ def hourly(model: Model, summary: str = "", space: dict[str, Any] | None = None,
     if not model.tabular:
         raise SpecError("only a tabular model can be fitted to each hour's own series.")
     space = {"lags": _span(1, 7)} | (model.space if space is None else space)
-    return _series("own_hour:OwnHour", summary, space, {"lags": 2} | params, inner=model)
+    return _series("series.own_hour:OwnHour", summary, space, {"lags": 2} | params, inner=model)
 
 
 BASELINES = {
@@ -96,25 +98,25 @@ BASELINES = {
 }
 
 _TABULAR = {
-    "rtree": _model("trees.estimators:RTree", "Unpruned tree on random inputs", _LEAF, {"min_leaf": 1}),
-    "reptree": _model("trees.estimators:REPTree", "Tree pruned on held-out rows", _LEAF, {"min_leaf": 2}),
+    "rtree": _model("tabular.trees:RTree", "Unpruned tree on random inputs", _LEAF, {"min_leaf": 1}),
+    "reptree": _model("tabular.trees:REPTree", "Tree pruned on held-out rows", _LEAF, {"min_leaf": 2}),
     "rf": _model(
-        "trees.estimators:Forest",
+        "tabular.trees:Forest",
         "Random forest",
         _LEAF | {"max_depth": [7, 12, 20, 64], "inputs_per_split": [2, 3, 4, 6, 9]},
         {"trees": 100},
     ),
-    "mlp": _model("mlp:MLP", "One sigmoid layer", {"hidden": _span(2, 16)}),
-    "bagged_rtree": _model("trees.estimators:BaggedRTree", "Bag of unpruned trees", _BAG, staged=True),
-    "bagged_reptree": _model("trees.estimators:BaggedREPTree", "Bag of pruned trees", _BAG, staged=True),
+    "mlp": _model("tabular.mlp:MLP", "One sigmoid layer", {"hidden": _span(2, 16)}),
+    "bagged_rtree": _model("tabular.trees:BaggedRTree", "Bag of unpruned trees", _BAG, staged=True),
+    "bagged_reptree": _model("tabular.trees:BaggedREPTree", "Bag of pruned trees", _BAG, staged=True),
     "bagged_rf": _model(
-        "trees.estimators:BaggedForest", "Bag of random forests", _BAG, {"trees": 100}, staged=True, memory_gb=1
+        "tabular.trees:BaggedForest", "Bag of random forests", _BAG, {"trees": 100}, staged=True, memory_gb=1
     ),
-    "bagged_mlp": _model("mlp:BaggedMLP", "Bag of one-layer networks", _BAG, staged=True),
-    "linear": _model("linear:Linear", "Least squares, with its equation and diagnostics"),
-    "ridge": _model("linear:Ridge", "Ridge regression", {"alpha": _log(0.01, 30000.0)}, {"alpha": 1.0}),
-    "lasso": _model("linear:Lasso", "Lasso regression", {"alpha": _log(0.001, 3.0)}, {"alpha": 0.1}),
-    "pls": _model("linear:PLS", "Partial least squares", {"components": _span(1, 10)}),
+    "bagged_mlp": _model("tabular.mlp:BaggedMLP", "Bag of one-layer networks", _BAG, staged=True),
+    "linear": _model("tabular.linear:Linear", "Least squares, with its equation and diagnostics"),
+    "ridge": _model("tabular.linear:Ridge", "Ridge regression", {"alpha": _log(0.01, 30000.0)}, {"alpha": 1.0}),
+    "lasso": _model("tabular.linear:Lasso", "Lasso regression", {"alpha": _log(0.001, 3.0)}, {"alpha": 0.1}),
+    "pls": _model("tabular.linear:PLS", "Partial least squares", {"components": _span(1, 10)}),
     "gp": _gp(
         "rbf",
         "Gaussian process with a tuned kernel",
@@ -140,48 +142,54 @@ _TABULAR = {
         "Support vectors, sigmoid kernel", {"kernel": "sigmoid", "gamma": 0.002}, gamma=_log(0.0005, 0.005)
     ),
     "network": _model(
-        "networks:Network",
+        "tabular.networks:FeedForward",
         "ReLU layers of tuned depth",
         {"hidden": [[10, 5], [20, 10], [10, 5, 2], [16, 8, 4]]} | _PENALTY,
         {"hidden": [10, 5], "alpha": 3.0},
     ),
     "mlp_2": _model(
-        "networks:Network", "Two ReLU layers", {"hidden": [[10, 5], [20, 10], [32, 16]]} | _PENALTY, {"hidden": [10, 5]}
+        "tabular.networks:FeedForward",
+        "Two ReLU layers",
+        {"hidden": [[10, 5], [20, 10], [32, 16]]} | _PENALTY,
+        {"hidden": [10, 5]},
     ),
     "mlp_3": _model(
-        "networks:Network",
+        "tabular.networks:FeedForward",
         "Three ReLU layers",
         {"hidden": [[10, 5, 2], [16, 8, 4], [32, 16, 8]]} | _PENALTY,
         {"hidden": [10, 5, 2]},
     ),
     "tanh_network": _model(
-        "networks:Network", "One tanh layer", {"hidden": _span(2, 10)} | _PENALTY, {"activation": "tanh", "hidden": 5}
+        "tabular.networks:FeedForward",
+        "One tanh layer",
+        {"hidden": _span(2, 10)} | _PENALTY,
+        {"activation": "tanh", "hidden": 5},
     ),
     "rbf_network": _model(
-        "rbf:RBFNetwork", "Radial basis network", {"spread": _span(0.3, 3.0), "centres": [10, 25, 50]}
+        "tabular.rbf:RBFNetwork", "Radial basis network", {"spread": _span(0.3, 3.0), "centres": [10, 25, 50]}
     ),
     "bagging": _model(
-        "trees.estimators:BaggedRTree",
+        "tabular.trees:BaggedRTree",
         "Bag of trees that see all inputs",
         _LEAF,
         {"inputs_per_split": 10_000, "iterations": 10, "min_leaf": 1},
     ),
     "gradient_boosting": _model(
-        "trees.boosted:GradientBoosting",
+        "tabular.boosted_trees:GradientBoosting",
         "Gradient boosting",
         {"learning_rate": _log(0.05, 0.3), "max_depth": _span(2, 4)},
         {"learning_rate": 0.1, "max_depth": 3, "feature_share": 0.4},
     ),
     "adaboost": _model(
-        "trees.boosted:AdaBoost",
+        "tabular.boosted_trees:AdaBoost",
         "AdaBoost.R2",
         {"max_depth": _span(3, 7), "learning_rate": _log(0.05, 1.0)},
         {"trees": 20, "max_depth": 3, "learning_rate": 1.0},
     ),
-    "hist_boosting": _model("boosting:HistBoosting", "Histogram gradient boosting", _LEAVES, _BOOSTED),
+    "hist_boosting": _model("tabular.boosting:HistBoosting", "Histogram gradient boosting", _LEAVES, _BOOSTED),
     # With several leads each origin stands in many rows, so coarse, random cuts lose nothing and halve the time.
     "lightgbm": _model(
-        "boosting:LightGBM",
+        "tabular.boosting:LightGBM",
         "LightGBM",
         _LEAVES,
         _BOOSTED,
@@ -193,34 +201,34 @@ _TABULAR = {
 
 _SERIES = {
     "far": _series(
-        "day_curves:FAR",
+        "series.day_curves:FAR",
         "Functional autoregression of daily curves",
         {"order": _span(1, 3), "components": _span(4, 16), "basis": _span(8, 20)},
         {"order": 1, "components": 12, "basis": 14},
     ),
     "var": _series(
-        "day_curves:VAR",
+        "series.day_curves:VAR",
         "Vector autoregression of the day's hours",
         {"order": _span(1, 10)},
         {"order": 1},
         history_days=10,
     ),
     "arima": _series(
-        "arima:ARIMA",
+        "series.arima:ARIMA",
         "ARIMA on each hour's own series",
         {"p": _span(1, 7), "d": [0, 1], "q": [0, 1]},
         {"p": 5, "d": 0, "q": 0},
         history_days=30,
     ),
     "nnar": hourly(
-        _model("mlp:MLP", "", params={"networks": 20}),
+        _model("tabular.mlp:MLP", "", params={"networks": 20}),
         "20 small networks on each hour's own series",
         {"hidden": _span(1, 3)},
         lags=1,
         hidden=1,
     ),
     "hourly_svr": hourly(
-        _model("svr:SVR", ""),
+        _model("tabular.svr:SVR", ""),
         "Support vectors on each hour's own series",
         {"C": _log(0.03, 3.0), "gamma": _log(0.01, 1.0)},
         C=1.0,
@@ -275,7 +283,7 @@ _POOLED = {
     ),
 }
 _BLEND = _series(
-    "blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
+    "ensemble.blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
 )
 
 MODELS = BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}

@@ -7,8 +7,8 @@ from ozonelab.evaluation.daily import MDA8
 from ozonelab.evaluation.launch import BASELINE
 from ozonelab.evaluation.leaderboard import ranking_column
 from ozonelab.evaluation.profiles import TOP
-from ozonelab.evaluation.standards import UnitNeeded, standard
 from ozonelab.report.view import View, counted, number
+from ozonelab.standards.limits import UnitNeeded, standard
 
 SHORT_TEST_DAYS = 30
 

@@ -10,12 +10,12 @@ from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
 from ozonelab.errors import DataError
-from ozonelab.evaluation.mda8 import mda8
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.panel import Issued, Panel
-from ozonelab.spec.data import Quality
+from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import DAY, Task
 from ozonelab.spec.values import spell
+from ozonelab.standards.daily import mda8
 
 HOUR = timedelta(hours=1)
 _COVERAGE = 0.75

@@ -1,4 +1,4 @@
-"""The `data:` and `quality:` sections of an experiment file."""
+"""The `data:` section of an experiment file."""
 
 import os
 import re
@@ -100,14 +100,3 @@ class DataSettings(Layout):
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"start ({self.start}) is after end ({self.end}).")
         return self
-
-
-class Quality(Section):
-    """Which readings to set aside."""
-
-    enabled: bool = True
-    """`false` keeps every reading."""
-    ozone_limit: float = Field(default=1000, gt=0)
-    """The highest possible ozone, in µg/m³. It is converted for data in ppb."""
-    stuck_hours: int = Field(default=24, ge=2)
-    """Hours of one unchanged ozone reading that mean a stuck sensor. Low ozone and other variables get longer."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ozonelab.models.recipe import Recipe
+from ozonelab.pipeline.recipe import Recipe
 from ozonelab.spec.task import Split
 from ozonelab.sweep.keys import key
 from ozonelab.sweep.space import Search

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass
-class Outcome:
+class JobResult:
     value: Any = None
     error: str = ""
     traceback: str = ""
@@ -20,7 +20,7 @@ class Job:
     data: Hashable
     """Names the function's first argument, which many jobs share."""
     arguments: tuple[Any, ...]
-    done: Callable[[Outcome], None]
+    done: Callable[[JobResult], None]
     preload: Callable[[], Any]
     """Imports the libraries, before their threads are set and the time limit starts."""
     cpus: int

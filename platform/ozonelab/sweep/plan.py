@@ -9,13 +9,14 @@ from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError, NotApplicable, SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL
 from ozonelab.models.definition import Model
-from ozonelab.models.recipe import Recipe
 from ozonelab.models.registry import BASELINES, bagged, find
+from ozonelab.pipeline.recipe import Recipe
 from ozonelab.samples.columns import Columns, column_of, members, named_columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Splits
-from ozonelab.spec.experiment import Experiment, ModelEntry
+from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.models import ModelEntry
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.task import FeatureSet, Preprocessing
 from ozonelab.sweep.cell import Cell

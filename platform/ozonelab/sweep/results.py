@@ -8,7 +8,7 @@ import pandas as pd
 from ozonelab.evaluation.launch import BASELINE, CELL, SCORED
 from ozonelab.evaluation.metrics import METRICS, skill
 from ozonelab.sweep.plan import Plan
-from ozonelab.tracking.cell_book import CellRun
+from ozonelab.tracking.recorder import CellRun
 
 _SCORES = ["n", *METRICS, "coverage", "width"]
 _COLUMNS = [

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ozonelab.evaluation.metrics import j2, scores
-from ozonelab.models.intervals import Intervals
-from ozonelab.models.weights import combine
+from ozonelab.models.ensemble.weights import combine
+from ozonelab.pipeline.intervals import Intervals
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.predictions import predictions_table
 from ozonelab.sweep.cell import Cell

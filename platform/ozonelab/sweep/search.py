@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from ozonelab.spec.experiment import Range
+from ozonelab.spec.models import Range
 from ozonelab.sweep.keys import key
 from ozonelab.sweep.space import Search, grid_values, is_real, rounded
 

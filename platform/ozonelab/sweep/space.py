@@ -8,7 +8,8 @@ from typing import Any
 
 from ozonelab.errors import SpecError
 from ozonelab.models.definition import Model
-from ozonelab.spec.experiment import MAX_TRIALS, ModelEntry, Range, Tuning
+from ozonelab.spec.experiment import Tuning
+from ozonelab.spec.models import MAX_TRIALS, ModelEntry, Range
 
 _GRID_POINTS = 5
 """How many values a grid takes from a range of real numbers."""

@@ -8,7 +8,7 @@ from ozonelab.sweep.keys import versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.runner.connection import connected
 from ozonelab.sweep.schedule import Steps, drive
-from ozonelab.tracking.ledger import Ledger
+from ozonelab.tracking.experiment_runs import ExperimentRuns
 
 if TYPE_CHECKING:
     from ozonelab.sweep.runner.pool import Pool
@@ -20,12 +20,12 @@ class Progress(Protocol):
     def tick(self, slots: int) -> None: ...
 
 
-def sweep(plan: Plan, ledger: Ledger, address: str | None, workers: int | None, progress: Progress) -> None:
+def sweep(plan: Plan, runs: ExperimentRuns, address: str | None, workers: int | None, progress: Progress) -> None:
     """Ray starts only if there is something to compute."""
-    pending = [cell for cell in plan.cells if not ledger.settle(cell.key, cell.stations, cell.search_key)]
+    pending = [cell for cell in plan.cells if not runs.settle(cell.key, cell.stations, cell.search_key)]
     if not pending:
         return
-    from ozonelab.sweep.course import Course
+    from ozonelab.sweep.cell_sweep import CellSweep
 
     def steps(cell: Cell) -> Steps:
         names = {"model": cell.model, "feature_set": cell.feature_set}
@@ -41,7 +41,7 @@ def sweep(plan: Plan, ledger: Ledger, address: str | None, workers: int | None, 
         }
         facts["perfect_forecast"] = str(cell.perfect_forecast).lower()
         facts["versions"] = ", ".join(f"{name} {version}" for name, version in versions().items())
-        return Course(cell, ledger.book(cell.key, cell.stations, names, facts), progress.advance).steps()
+        return CellSweep(cell, runs.recorder(cell.key, cell.stations, names, facts), progress.advance).steps()
 
     with ExitStack() as stack:
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from ozonelab.errors import NotApplicable
 from ozonelab.evaluation.metrics import scores
-from ozonelab.models.weights import combine, learn_weights
+from ozonelab.models.ensemble.weights import combine, learn_weights
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.splits import Splits
 from ozonelab.sweep.cell import Cell
 
 if TYPE_CHECKING:
-    from ozonelab.models.pipeline import Pipeline
+    from ozonelab.pipeline.pipeline import Pipeline
 
 _TRIAL_METRICS = ("rmse", "mae", "r2", "ia")
 """Each one costs MLflow time in every trial. The chosen setting gets them all."""

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ozonelab.errors import TrackingError
-from ozonelab.tracking.ledger import Ledger
+from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.links import leaderboard_link, leaderboard_view, report_link
 from ozonelab.tracking.store import FORMAT, Store, check_format
 
@@ -63,10 +63,14 @@ def mark_cells(store: Store, results: pd.DataFrame, key: str) -> None:
 
 
 def record_launch(
-    ledger: Ledger, key: str, tags: Mapping[str, str], counts: Mapping[str, float], files: Mapping[str, str | bytes]
+    runs: ExperimentRuns,
+    key: str,
+    tags: Mapping[str, str],
+    counts: Mapping[str, float],
+    files: Mapping[str, str | bytes],
 ) -> StoredLaunch:
-    store, experiment_id = ledger.store, ledger.experiment_id
-    own = {"kind": "launch", "ozonelab.launch": key, "ozonelab.format": str(FORMAT), "ozonelab.owner": ledger.owner}
+    store, experiment_id = runs.store, runs.experiment_id
+    own = {"kind": "launch", "ozonelab.launch": key, "ozonelab.format": str(FORMAT), "ozonelab.owner": runs.owner}
     run_id = store.open_run(experiment_id, time.strftime("Report, %Y-%m-%d %H:%M"), own)
     store.log(run_id, counts, tags=tags)
     store.save(run_id, files)

@@ -10,8 +10,8 @@ from mlflow.exceptions import MlflowException
 
 from ozonelab.data.load import load
 from ozonelab.errors import OzonelabError
-from ozonelab.forecasting.champion import LoadedChampion
-from ozonelab.forecasting.origins import parse_origins
+from ozonelab.operations.champion import LoadedChampion
+from ozonelab.operations.origins import parse_origins
 from ozonelab.spec.data import DataSettings
 
 _IN_SERVER = "__pyfunc_model_path__"

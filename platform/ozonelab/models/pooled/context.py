@@ -10,7 +10,7 @@ from ozonelab.errors import NotApplicable
 from ozonelab.models.pooled.history import Columns, block_means
 from ozonelab.models.pooled.inputs import InputsAhead, PastInputs, Ranks, ahead_at
 from ozonelab.models.pooled.ozone import Ozone, OzonePast
-from ozonelab.models.scaled import sample_rows
+from ozonelab.models.tabular.scaled import sample_rows
 from ozonelab.samples.panel import take
 from ozonelab.samples.samples import Samples
 from ozonelab.samples.table import calendar

@@ -14,7 +14,7 @@ import ray
 from threadpoolctl import threadpool_limits
 
 from ozonelab.errors import NotApplicable, OzonelabError
-from ozonelab.sweep.job import Job, Outcome
+from ozonelab.sweep.job import Job, JobResult
 from ozonelab.sweep.keys import check_versions, versions
 
 TRIES = 3
@@ -49,7 +49,7 @@ def _work(
     wanted: dict[str, str],
     panel: Any,
     *arguments: Any,
-) -> Outcome:
+) -> JobResult:
     host = ray.util.get_node_ip_address()
     try:
         # The launch checked the nodes of its time, but this one may have joined since.
@@ -59,12 +59,12 @@ def _work(
             with _time_limit(max(seconds, _IMPORT_SECONDS)):
                 preload()
             with _time_limit(seconds), threadpool_limits(threads) if threads > 1 else nullcontext():
-                return Outcome(function(panel, *arguments), host=host)
+                return JobResult(function(panel, *arguments), host=host)
     except NotApplicable as error:
-        return Outcome(skipped=str(error), host=host)
+        return JobResult(skipped=str(error), host=host)
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, OzonelabError) else f"{type(error).__name__}: {error}"
-        return Outcome(error=reason, traceback=traceback.format_exc(), host=host)
+        return JobResult(error=reason, traceback=traceback.format_exc(), host=host)
 
 
 class Pool:
@@ -104,7 +104,7 @@ class Pool:
         arguments = job.function, self._seconds, cpus, job.preload, versions(), self._stored[job.data], *job.arguments
         self._running[task.remote(*arguments)] = job, tried + 1
 
-    def finished(self) -> tuple[Job, Outcome] | None:
+    def finished(self) -> tuple[Job, JobResult] | None:
         """The next job to end, or None if none does within a moment."""
         ready, _ = ray.wait(list(self._running), timeout=_REFRESH_SECONDS)
         if not ready:
@@ -121,4 +121,4 @@ class Pool:
                 if isinstance(error, ray.exceptions.OutOfMemoryError)
                 else "crashed, hung or lost its node"
             )
-            return job, Outcome(error=f"the trial's process {cause} in each of {TRIES} tries", traceback=str(error))
+            return job, JobResult(error=f"the trial's process {cause} in each of {TRIES} tries", traceback=str(error))

@@ -1,0 +1,1 @@
+"""Files to observations: text, tables, times and the agencies' formats."""

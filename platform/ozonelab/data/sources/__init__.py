@@ -1,0 +1,1 @@
+"""Data that is asked for by name: public data sets, the demo network and Open-Meteo."""

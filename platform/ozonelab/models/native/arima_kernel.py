@@ -1,0 +1,106 @@
+"""The Kalman filter of an ARIMA process with unit noise. Its state is today's value and the next forecasts."""
+
+import math
+from typing import Any
+
+from ozonelab.models.native.simd import inlined, kernel
+
+_BURN_IN = 500
+_UNKNOWN_LEVEL = 1e6
+_SETTLED = 1e-12
+
+
+@inlined
+def _polynomial(free: Any, start: int, count: int, coefficients: Any) -> None:
+    """Any real numbers stand for partial autocorrelations, and so for a polynomial with no root in the unit circle."""
+    for lag in range(len(coefficients)):
+        coefficients[lag] = 0.0
+    for order in range(count):
+        partial = free[start + order] / math.sqrt(1 + free[start + order] ** 2)
+        for low in range((order + 1) // 2):
+            first, second = coefficients[low], coefficients[order - 1 - low]
+            coefficients[low], coefficients[order - 1 - low] = first - partial * second, second - partial * first
+        coefficients[order] = partial
+
+
+@inlined
+def _spread(covariance: Any, ar: Any, response: Any) -> None:
+    """The state's covariance one day later. Its spare last row takes the forecast that the state gains."""
+    size = len(ar)
+    for column in range(size + 1):
+        total = 0.0
+        for lag in range(size):
+            total += ar[size - 1 - lag] * (covariance[lag, column] if column < size else covariance[size, lag])
+        covariance[size, column] = total
+    for row in range(size):
+        for column in range(row + 1):
+            value = covariance[row + 1, column + 1] + response[row] * response[column]
+            covariance[row, column] = covariance[column, row] = value
+
+
+@inlined
+def _start(free: Any, p: int, d: int, q: int, ar: Any, response: Any, covariance: Any) -> None:
+    """Fill in the autoregression, differences included, the response to a shock, and the first day's covariance."""
+    size = len(ar)
+    _polynomial(free, 0, p, ar)
+    for _ in range(d):
+        for lag in range(size - 1, 0, -1):
+            ar[lag] -= ar[lag - 1]
+        ar[0] += 1
+    _polynomial(free, p, q, response[1:])
+    response[0] = 1.0
+    for day in range(1, size):
+        response[day] = -response[day]
+        for lag in range(day):
+            response[day] += ar[lag] * response[day - 1 - lag]
+    for row in range(size):
+        for column in range(size):
+            covariance[row, column] = _UNKNOWN_LEVEL if d else 0.0
+    for _ in range(_BURN_IN):
+        before = covariance[0, 0] + covariance[size - 1, size - 1]
+        _spread(covariance, ar, response)
+        if covariance[0, 0] + covariance[size - 1, size - 1] - before < _SETTLED:
+            break
+
+
+@kernel()
+def kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: Any, states: Any, errors: Any) -> None:
+    """Fill `states[day + 1]`, and `errors`, whose sum of squares falls as the likelihood, weighed by `counts`, rises.
+
+    `free` holds p + q free numbers and then, without differences, the mean. `series` may have gaps. `work` has four
+    more rows, and one more column, than the state has numbers. Its first row is left holding the autoregression.
+    """
+    size = work.shape[1] - 1
+    ar, response, gain, covariance = work[0, :size], work[1, :size], work[2, :size], work[3:]
+    _start(free, p, d, q, ar, response, covariance)
+    mean = 0.0 if d else free[p + q]
+    certain_days, precision, log_variance, log_total, total = 0, 1.0, 0.0, 0.0, 0.0
+    for day in range(len(series)):
+        following = 0.0
+        for lag in range(size):
+            following += ar[size - 1 - lag] * states[day, lag]
+        expected = states[day, 1] if size > 1 else following
+        error = series[day] - mean - expected
+        if math.isnan(error):
+            certain_days, error = 0, 0.0
+            _spread(covariance, ar, response)
+        elif certain_days < 2:  # from then on the gain stays as it is, until there is a gap
+            variance = max(covariance[0, 0], 1.0)
+            precision, log_variance, left = 1 / math.sqrt(variance), math.log(variance), 0.0
+            for row in range(size):
+                gain[row] = covariance[row, 0] / variance
+            for row in range(size):
+                for column in range(size):
+                    covariance[row, column] -= gain[row] * gain[column] * variance
+                left += covariance[row, row]
+            certain_days += left < _SETTLED
+            _spread(covariance, ar, response)
+        for lag in range(size - 1):
+            states[day + 1, lag] = states[day, lag + 1] + gain[lag] * error
+        states[day + 1, size - 1] = following + gain[size - 1] * error
+        errors[day] = error * precision * math.sqrt(counts[day])
+        log_total += counts[day] * log_variance
+        total += counts[day]
+    factor = math.exp(log_total / (2 * max(total, 1.0)))
+    for day in range(len(series)):
+        errors[day] *= factor

@@ -1,0 +1,1 @@
+"""Time-series models of one station's ozone."""

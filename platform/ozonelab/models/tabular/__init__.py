@@ -1,0 +1,1 @@
+"""Regressors of rows, and the adapter that lets them forecast."""

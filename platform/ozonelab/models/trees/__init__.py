@@ -1,1 +1,0 @@
-"""Regression trees and their ensembles, on one compiled engine."""

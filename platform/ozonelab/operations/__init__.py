@@ -1,0 +1,1 @@
+"""Running a forecasting office: champions, issued forecasts and their verification."""

@@ -1,0 +1,1 @@
+"""Air-quality rules: limits, daily values, index categories and ozone's units."""
