@@ -32,6 +32,7 @@ class Launch:
     results: a row per cell with CELL, status, reason, the test scores, the same as val_*, j2, baseline, skill,
         fit_seconds, predict_seconds, params (JSON) and, with repeats, rmse_std.
     predictions: gives one station's test predictions, in which every cell has the same rows in the same order.
+    daily: the daily table of the test period for all cells, with the network's rows under the station `all`.
     trials: CELL, status, value (the validation metric) and params (a dict).
     details: by cell, any of converged, method, importances, selected, equation, vif, ks_p, pca, loss_curve,
         weights and inputs.
@@ -53,6 +54,7 @@ class Launch:
     simulated: bool = False
     caveats: list[str] = field(default_factory=list)
     method: dict[str, str] = field(default_factory=dict)
+    daily: pd.DataFrame = field(default_factory=pd.DataFrame)
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
     details: dict[tuple[str, str, str], dict[str, Any]] = field(default_factory=dict)
     observations: pd.DataFrame | None = None
