@@ -96,16 +96,16 @@ def test_a_forecast_is_read_only_once_it_has_been_issued():
     table = observations.table
     issues = pd.date_range(table["time"].min() + 6 * HOUR, table["time"].max(), freq="D")
     rows = [
-        (table["station"][0], issued, issued + lead * HOUR, issued.day_of_year + lead / 100)
+        (table["station"][0], issued, issued + lead * HOUR, issued.weekday() + lead / 100)
         for issued in issues
         for lead in range(60)
     ]
     observations = replace(observations, forecasts=pd.DataFrame(rows, columns=["station", "issued", "time", "cams"]))
     _, samples, plan = prepared(observations, {"known_ahead": ["cams"]}, horizon=24)
     origins = pd.DatetimeIndex(samples.clock.times(samples.origins))
-    newest = issues[issues.searchsorted(origins, side="right") - 1]
+    newest = issues[issues.searchsorted(origins + HOUR, side="right") - 1]
     got = lead_columns(samples, samples.origins, np.array(24))["cams_ahead"]
-    np.testing.assert_allclose(got, newest.day_of_year + ((origins - newest) / HOUR + 24) / 100)
+    np.testing.assert_allclose(got, newest.weekday + ((origins - newest) / HOUR + 24) / 100)
     assert not plan.notes
 
 
@@ -139,7 +139,7 @@ def test_a_forecast_of_every_third_hour_is_interpolated_within_its_issue():
     table = observations.table
     issues = pd.date_range(table["time"].min(), table["time"].max(), freq="D")
     rows = [
-        (table["station"][0], issued, issued + lead * HOUR, 100 * issued.day_of_year + lead)
+        (table["station"][0], issued, issued + lead * HOUR, 100 * issued.weekday() + lead)
         for issued in issues
         for lead in range(0, 40, 3)
     ]
@@ -147,7 +147,8 @@ def test_a_forecast_of_every_third_hour_is_interpolated_within_its_issue():
     _, samples, plan = prepared(replace(observations, forecasts=forecasts), {"known_ahead": ["cams"]}, horizon=7)
     origins = pd.DatetimeIndex(samples.clock.times(samples.origins))
     got = lead_columns(samples, samples.origins, np.array(7))["cams_ahead"]
-    np.testing.assert_allclose(got, 100 * origins.day_of_year + origins.hour + 7)
+    newest = issues[issues.searchsorted(origins + HOUR, side="right") - 1]
+    np.testing.assert_allclose(got, 100 * newest.weekday + (origins - newest) / HOUR + 7)
     assert not plan.notes
 
     ended = replace(observations, forecasts=forecasts[: len(forecasts) // 2])

@@ -1,6 +1,8 @@
 """The regular time grid. Rows are steps of the clock, so a lag can never jump over a gap."""
 
+import math
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -24,11 +26,16 @@ class Clock:
 
     def row(self, time: np.datetime64) -> int:
         """The first row that starts at or after `time`."""
-        return -int((self.start - time) // self.step)
+        return int(self.rows(np.asarray(time)))
 
-    def steps(self, span: object) -> int:
+    def rows(self, times: np.ndarray) -> np.ndarray:
+        """For each time, the first row that starts at or after it."""
+        whole_steps, rest = np.divmod(times - self.start, self.step)
+        return whole_steps + (rest > np.timedelta64(0, "s"))
+
+    def steps(self, span: timedelta) -> int:
         """How many steps cover a duration."""
-        return -int(-np.timedelta64(span) // self.step)  # type: ignore[call-overload]
+        return math.ceil(np.timedelta64(span) / self.step)
 
     def hour(self, rows: np.ndarray) -> np.ndarray:
         """The time of day, in hours."""

@@ -10,13 +10,16 @@ from ozonelab.errors import NotApplicable, SpecError, unknown
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.task import FeatureSet
 
+FORECASTS = "forecasts"
+"""In `known_ahead`, the group of all columns of the forecast archives."""
 _WIND_PARTS = ("wind_direction_sin", "wind_direction_cos")
 
 
-def members(entry: str) -> list[str]:
-    """The columns that a name, a group or `a|b` stands for."""
+def members(entry: str, forecasts: Iterable[str] = ()) -> list[str]:
+    """The columns that a name, a group or `a|b` stands for. `forecasts` are the columns of the archives."""
+    groups = {**GROUPS, FORECASTS: tuple(forecasts)}
     names = [name.strip() for name in entry.removesuffix("?").split("|")]
-    return [member for name in names for member in GROUPS.get(name, (name,))]
+    return [member for name in names for member in groups.get(name, (name,))]
 
 
 def variables(columns: Iterable[str]) -> list[str]:
@@ -28,17 +31,19 @@ def column_of(variable: str) -> str:
     return "wind_direction" if variable in _WIND_PARTS else variable
 
 
-def named_columns(features: FeatureSet, columns: Collection[str]) -> list[str]:
+def named_columns(features: FeatureSet, columns: Collection[str], forecasts: Collection[str] = ()) -> list[str]:
     """The data's columns that a feature set may read. One that is named by itself must exist."""
     if any("o3" in members(entry) for entry in (*features.inputs, *features.known_ahead)):
         raise SpecError("o3 is what is forecast, so it cannot be an input. Give its past with ozone_lags.")
+    if any(FORECASTS in members(entry, [FORECASTS]) for entry in (*features.inputs, *features.rolling)):
+        raise SpecError(f"'{FORECASTS}' stands for the columns of forecast archives, so it belongs in known_ahead.")
     entries = [*features.inputs, *features.rolling, *features.known_ahead]
     for entry in entries:
         # A member of `a|b` may be absent, but a name that we do not know either is a typing mistake.
         for name in members(entry):
             if name not in columns and (name == entry or (name not in VARIABLES and not entry.endswith("?"))):
-                raise SpecError(unknown("column", name, [*columns, *GROUPS]))
-    return [name for entry in entries for name in members(entry) if name in columns]
+                raise SpecError(unknown("column", name, [*columns, *GROUPS, FORECASTS]))
+    return [name for entry in entries for name in members(entry, forecasts) if name in columns]
 
 
 @dataclass(frozen=True)
@@ -48,34 +53,41 @@ class Columns:
     inputs: tuple[str, ...] = ()
     rolling: tuple[tuple[str, int], ...] = ()
     ahead: tuple[str, ...] = ()
+    issued: tuple[str, ...] = ()
+    """Those of `ahead` that come from an archive. Their measurements never stand in for them."""
 
     @classmethod
     def of(cls, features: FeatureSet, panel: Panel, training_rows: int) -> "Columns":
-        """A station has those variables that it measured before the test period."""
+        """A station has those variables that were measured, or forecast, before the test period."""
         measured = {name for name, values in panel.values.items() if not np.isnan(values[:, :training_rows]).all()}
-        forecast = {name for name, issues in panel.issued.items() if any(len(one.keys) for one in issues)}
+        forecast = {
+            name
+            for name, archives in panel.issued.items()
+            if any((archive.first_origins < training_rows).any() for archive in archives)
+        }
 
-        def present(entries: Iterable[str], available: set[str]) -> tuple[str, ...]:
-            found: list[str] = []
-            for entry in entries:
-                here = [name for name in variables(members(entry)) if name in available]
-                if not here and not entry.endswith("?"):
-                    raise NotApplicable(f"the training period lacks {entry.replace('|', ' and ')}")
-                found += here
-            return tuple(dict.fromkeys(found))
+        def past(entry: str) -> list[str]:
+            return _present(entry, variables(members(entry)), measured)
 
-        return cls(
-            present(features.inputs, measured),
-            tuple(
-                (name, size)
-                for entry, sizes in features.rolling.items()
-                for name in present([entry], measured)
-                for size in sizes
-            ),
-            present(features.known_ahead, measured | forecast),
-        )
+        def ahead(entry: str) -> list[str]:
+            names = variables(members(entry, panel.issued))
+            # Beside real forecasts, a group's other members would be the measured future.
+            return _present(entry, names, forecast if panel.issued.keys() & names else measured)
+
+        inputs = dict.fromkeys(name for entry in features.inputs for name in past(entry))
+        rolling = [(name, size) for entry, sizes in features.rolling.items() for name in past(entry) for size in sizes]
+        known_ahead = dict.fromkeys(name for entry in features.known_ahead for name in ahead(entry))
+        issued = [name for name in known_ahead if name in panel.issued]
+        return cls(tuple(inputs), tuple(rolling), tuple(known_ahead), tuple(issued))
 
     @property
     def past(self) -> tuple[str, ...]:
         """The variables whose past is read, ozone first."""
         return tuple(dict.fromkeys(["o3", *self.inputs, *(name for name, _ in self.rolling)]))
+
+
+def _present(entry: str, names: list[str], available: Collection[str]) -> list[str]:
+    found = [name for name in names if name in available]
+    if not found and not entry.endswith("?"):
+        raise NotApplicable(f"the training period lacks {entry.replace('|', ' and ')}")
+    return found

@@ -10,8 +10,9 @@ from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
 from ozonelab.errors import DataError
+from ozonelab.samples.archive import ForecastRows, Issued
 from ozonelab.samples.clock import Clock
-from ozonelab.samples.panel import Issued, Panel
+from ozonelab.samples.panel import Panel
 from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import DAY, Task
 from ozonelab.spec.values import spell
@@ -19,7 +20,6 @@ from ozonelab.standards.daily import mda8
 
 HOUR = timedelta(hours=1)
 _COVERAGE = 0.75
-_COARSEST_FORECAST = timedelta(hours=6)
 _OBSERVED, _REPORTED = "@observed", "@reported"
 
 
@@ -47,9 +47,10 @@ class Network:
             for name, rows in table.groupby("station", observed=True).indices.items()
         }
         self._forecasts = observations.forecasts
-        forecast_columns = [] if self._forecasts is None else self._forecasts.columns
-        columns = dict.fromkeys([*checked.inputs.columns, *forecast_columns])
-        self.columns = [name for name in columns if name not in ("station", "time", "issued")]
+        archived = [] if self._forecasts is None else self._forecasts.columns
+        self.forecast_columns = [name for name in archived if name not in ("station", "time", "issued", "o3")]
+        measured_columns = [name for name in checked.inputs.columns if name not in ("station", "time")]
+        self.columns = list(dict.fromkeys([*measured_columns, *self.forecast_columns]))
         self.stations = list(self._tables)
         self.with_ozone = [name for name, rows in self._tables.items() if rows[_REPORTED].notna().any()]
         self._table = table
@@ -105,7 +106,9 @@ class Network:
             (midnight if self.task.daily else start).to_datetime64().astype("datetime64[s]"),
             np.timedelta64(self.step, "s"),
         )
-        return Panel(tuple(stations), clock, values, observed, reported, self._issued(stations, columns, clock), nearby)
+        grid_clock = Clock(start.to_datetime64().astype("datetime64[s]"), np.timedelta64(self._grid_step, "s"))
+        issued = self._issued(stations, columns, grid_clock, clock)
+        return Panel(tuple(stations), clock, values, observed, reported, issued, nearby)
 
     def _by_day(self, name: str, hourly: np.ndarray) -> np.ndarray:
         if self.step == self._grid_step:
@@ -117,35 +120,29 @@ class Network:
         daily = np.fmax.reduce(band, axis=2) if is_ozone else _mean(band, 2) * (band.shape[2] if name == "rain" else 1)
         return np.where((~np.isnan(band)).mean(axis=2) >= _COVERAGE, daily, np.nan)
 
-    def _issued(self, stations: Sequence[str], columns: Collection[str], clock: Clock) -> dict[str, tuple[Issued, ...]]:
-        if self._forecasts is None:
+    def _issued(
+        self, stations: Sequence[str], columns: Collection[str], grid_clock: Clock, clock: Clock
+    ) -> dict[str, tuple[Issued, ...]]:
+        names = [name for name in self.forecast_columns if name in columns]
+        if self._forecasts is None or not names:
             return {}
-        table = self._forecasts[self._forecasts["station"].isin(stations)]
-        if self.task.daily and self._grid_step != DAY:
-            table = table[table["time"].dt.hour.between(*self.task.hours, inclusive="left")]
-        parts = _with_wind_parts({name: table[name].to_numpy() for name in columns if name in table and name != "o3"})
-        row = (table["time"].to_numpy() - clock.start) // clock.step
-        means = pd.DataFrame(parts).groupby([table["station"].to_numpy(), table["issued"].to_numpy(), row]).mean()
-        station, issued, row = (means.index.get_level_values(level).to_numpy() for level in range(3))
+        archives: dict[str, list[Issued]] = {}
+        for station in stations:
+            table = self._forecasts[self._forecasts["station"] == station]
+            issued, times = table["issued"].to_numpy(), table["time"].to_numpy()
+            for name, values in _with_wind_parts({name: table[name].to_numpy(float) for name in names}).items():
+                forecasts = ForecastRows.of(issued, times, values, grid_clock)
+                archives.setdefault(name, []).append(Issued.of(self._forecasts_by_day(name, forecasts), clock))
+        return {name: tuple(by_station) for name, by_station in archives.items()}
 
-        def one(name: str, at: str) -> Issued:
-            kept = (station == at) & means[name].notna().to_numpy()
-            issue, rows, values = _interpolated(
-                issued[kept], row[kept], means[name].to_numpy()[kept], _COARSEST_FORECAST // self.step
-            )
-            return Issued.of(rows, (issue - clock.start) // clock.step, values)
-
-        return {name: tuple(one(name, at) for at in stations) for name in parts}
-
-
-def _interpolated(issued: np.ndarray, rows: np.ndarray, values: np.ndarray, longest: int) -> tuple[np.ndarray, ...]:
-    """Weather models give a value every few hours. A line between two of one issue looks no further ahead."""
-    steps = np.diff(rows, append=rows[-1:])
-    steps = np.where((np.roll(issued, -1) == issued) & (steps > 0) & (steps <= longest), steps, 1)
-    source = np.repeat(np.arange(len(rows)), steps)
-    offset = np.arange(len(source)) - (steps.cumsum() - steps)[source]
-    slopes = np.diff(values, append=values[-1:]) / steps
-    return issued[source], rows[source] + offset, values[source] + offset * slopes[source]
+    def _forecasts_by_day(self, name: str, forecasts: ForecastRows) -> ForecastRows:
+        """As for measurements, so a day that an issue covers only in part has no value."""
+        if self.step == self._grid_step or not len(forecasts.rows):
+            return forecasts
+        issued, first_days, hourly = forecasts.by_issue(24)
+        daily = self._by_day(name, hourly)
+        issue, day = np.nonzero(~np.isnan(daily))
+        return ForecastRows(issued[issue], first_days[issue] + day, daily[issue, day])
 
 
 def _with_wind_parts(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -5,31 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ozonelab.samples.archive import Issued
 from ozonelab.samples.clock import Clock
-
-_ISSUE_ROWS = 2**32
-
-
-@dataclass(frozen=True)
-class Issued:
-    """One station's forecasts of one variable, each with the row during which it was issued."""
-
-    keys: np.ndarray
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, rows: np.ndarray, issue_rows: np.ndarray, values: np.ndarray) -> "Issued":
-        """Of several issues within one step, the one given last counts."""
-        keys = rows * _ISSUE_ROWS + np.maximum(issue_rows, 0)
-        order = np.argsort(keys, kind="stable")
-        return cls(keys[order], values[order])
-
-    def newest(self, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
-        """The newest forecast for each row that was out by the end of its origin."""
-        if not len(self.keys):
-            return np.full(rows.shape, np.nan)
-        found = np.searchsorted(self.keys, rows * _ISSUE_ROWS + origins, side="right") - 1
-        return np.where((found >= 0) & (self.keys[found] // _ISSUE_ROWS == rows), self.values[found], np.nan)
 
 
 @dataclass(frozen=True)
@@ -45,6 +22,7 @@ class Panel:
     reported: np.ndarray
     """Where the files hold ozone. Splits count these, so that no value can move their boundaries."""
     issued: dict[str, tuple[Issued, ...]] = field(default_factory=dict)
+    """By variable, each station's archive of forecasts."""
     neighbours: dict[str, np.ndarray] = field(default_factory=dict)
     """The mean of the other stations, by variable."""
 
@@ -57,6 +35,15 @@ class Panel:
         if variable in self.issued:
             return np.array([one.newest(rows, origins) for one in self.issued[variable]])
         return take(self.values.get(variable, np.full((len(self.stations), 1), np.nan)), rows)
+
+    def training_ahead(self, variable: str, seen: np.ndarray) -> list[np.ndarray]:
+        """By station, all values that `ahead` can give for the seen rows, from origins up to the last of those."""
+        if variable not in self.issued:
+            return [series[~np.isnan(series)] for series in self.values[variable][:, np.flatnonzero(seen)]]
+        return [
+            archive.values[np.isin(archive.rows, np.flatnonzero(seen)) & (archive.first_origins < len(seen))]
+            for archive in self.issued[variable]
+        ]
 
     def fingerprints(self) -> dict[str, str]:
         """A hash per variable, so that a cell depends only on the columns that it reads."""

@@ -1,6 +1,8 @@
 """Panel to samples. All that is learned here is learned from a fold's training rows."""
 
+from collections.abc import Mapping
 from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -15,8 +17,18 @@ from ozonelab.samples.timing import delay, in_scope
 from ozonelab.samples.yearly_cycle import YearlyCycle
 from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 
+_MARGIN = 0.25
+"""How far an input may lie outside its training range, as a share of that range. Further out it is held at the edge,
+since no model has learned what such a value means, and a linear one would follow it without end."""
+_UNBOUNDED = -np.inf, np.inf
+
 
 class Preparation:
+    """Fills gaps, bounds inputs and takes out the yearly cycle, as learned from one fold."""
+
+    bounds: Mapping[str, tuple[float, float]] = MappingProxyType({})
+    ahead_bounds: Mapping[str, tuple[float, float]] = MappingProxyType({})
+
     def __init__(self, task: Task, features: FeatureSet, columns: Columns, settings: Preprocessing) -> None:
         self.task, self.features, self.columns, self.settings = task, features, columns, settings
 
@@ -30,6 +42,8 @@ class Preparation:
         self.cycle = YearlyCycle().fit(truth, panel.clock) if self.features.yearly_cycle else None
         truth -= self.baseline(panel, rows)
 
+        self.bounds = {name: _bounds(panel.values[name][:, rows[fold.seen]]) for name in self.columns.past[1:]}
+        self._fit_ahead(panel, fold.seen, scope)
         known, nearby = self._known(panel, rows)
         slots = month_and_hour(panel.clock, rows)
         learnable = known.copy()
@@ -39,10 +53,6 @@ class Preparation:
             GapFiller(self.settings.fill).fit(own, others, slots, scope)
             for own, others in zip(learnable, nearby, strict=True)
         ]
-        ahead = self._ahead(
-            panel, fold.train[fold.train + self.task.leads[0] < len(rows)], np.array(self.task.leads[0])
-        )
-        self.ahead_means = np.nansum(ahead, axis=1) / np.maximum((~np.isnan(ahead)).sum(axis=1), 1)
 
         origins = fold.train
         if self.settings.outliers != "keep":
@@ -67,6 +77,8 @@ class Preparation:
             late = min(delay(self.task, panel.clock, name), len(rows))
             if name in panel.values:
                 known[:, position, late:] = panel.values[name][:, : len(rows) - late]
+            if name in self.bounds:
+                known[:, position] = known[:, position].clip(*self.bounds[name])
             if name in panel.neighbours and self.settings.fill == "neighbours":
                 nearby[:, position, late:] = panel.neighbours[name][:, : len(rows) - late]
         known[:, 0] -= self.baseline(panel, rows - delay(self.task, panel.clock, "o3"))
@@ -100,19 +112,44 @@ class Preparation:
             truth=truth,
             scope=in_scope(self.task, panel.clock, rows),
             ahead_variables=self.columns.ahead,
-            ahead=partial(self._filled_ahead, panel, end),
+            ahead=partial(self._filled_ahead, panel, len(rows), end),
+            issued_ahead=partial(self._ahead, panel, len(rows), end),
         )
 
-    def _ahead(self, panel: Panel, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        values = np.empty((len(panel.stations), *(origins + leads).shape, len(self.columns.ahead)))
+    def _fit_ahead(self, panel: Panel, seen: np.ndarray, scope: np.ndarray) -> None:
+        self.ahead_means = np.zeros((len(panel.stations), len(self.columns.ahead)))
+        bounds = {}
         for position, name in enumerate(self.columns.ahead):
-            values[..., position] = panel.ahead(name, origins, leads)
+            values = panel.training_ahead(name, seen)
+            bounds[name] = _bounds(np.concatenate(values))
+            in_task = panel.training_ahead(name, seen & scope)
+            if len(everywhere := np.concatenate(in_task)):
+                self.ahead_means[:, position] = [(own if len(own) else everywhere).mean() for own in in_task]
+        self.ahead_bounds = bounds
+
+    def _ahead(
+        self, panel: Panel, origins_end: int, rows_end: int, origins: np.ndarray, leads: np.ndarray
+    ) -> np.ndarray:
+        """Nothing is read from an origin past `origins_end`, and no measurement past `rows_end`."""
+        rows = origins + leads
+        values = np.full((len(panel.stations), *rows.shape, len(self.columns.ahead)), np.nan)
+        for position, name in enumerate(self.columns.ahead):
+            if name in panel.issued:
+                readable = origins < origins_end
+            elif name in self.columns.issued:
+                continue
+            else:
+                readable = rows < rows_end
+            bounded = panel.ahead(name, origins, leads).clip(*self.ahead_bounds.get(name, _UNBOUNDED))
+            values[..., position] = np.where(readable, bounded, np.nan)
         return values
 
-    def _filled_ahead(self, panel: Panel, end: int, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        values = self._ahead(panel, origins, leads)
+    def _filled_ahead(
+        self, panel: Panel, origins_end: int, rows_end: int, origins: np.ndarray, leads: np.ndarray
+    ) -> np.ndarray:
+        values = self._ahead(panel, origins_end, rows_end, origins, leads)
         means = np.expand_dims(self.ahead_means, tuple(range(1, values.ndim - 1)))
-        return np.where(np.isnan(values) | (origins + leads >= end)[..., None], means, values)
+        return np.where(np.isnan(values), means, values)
 
     def _treat_outliers(
         self, known: np.ndarray, truth: np.ndarray, training: np.ndarray, origins: np.ndarray
@@ -137,3 +174,10 @@ class Preparation:
                 outside = (truth[station] < low - reach) | (truth[station] > high + reach)
                 truth[station, outside] = median if self.settings.outliers == "replace" else np.nan
         return origins[~dropped[origins]]
+
+
+def _bounds(training: np.ndarray) -> tuple[float, float]:
+    if np.isnan(training).all():
+        return _UNBOUNDED
+    low, high = float(np.nanmin(training)), float(np.nanmax(training))
+    return low - _MARGIN * (high - low), high + _MARGIN * (high - low)

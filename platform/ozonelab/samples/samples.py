@@ -12,7 +12,8 @@ from ozonelab.spec.task import FeatureSet
 
 @dataclass(frozen=True)
 class Samples:
-    """The forecast from origin `t` may read `known` and `measured` up to row `t`, `ahead`, and the clock.
+    """The forecast from origin `t` may read `known` and `measured` up to row `t`, the inputs ahead of `t` or an
+    earlier origin, and the clock.
 
     For a fit, the arrays end where training does. For a forecast, `truth` is all NaN.
     """
@@ -36,7 +37,10 @@ class Samples:
     """Whether each row of `truth` lies in the task's months and hours."""
     ahead_variables: tuple[str, ...]
     ahead: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """Takes origins and leads that broadcast to one shape, and gives stations × that shape × `ahead_variables`."""
+    """Takes origins and leads that broadcast to one shape, and gives stations × that shape × `ahead_variables`.
+    Where no forecast was out, the training mean stands in."""
+    issued_ahead: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """As `ahead`, but NaN where no forecast was out. It takes any origin up to the forecast's own, and any lead."""
 
     @property
     def ozone(self) -> np.ndarray:
@@ -53,4 +57,12 @@ class Samples:
 
     def same_hour_rows(self, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """The row of `known` with the newest ozone, known at each origin, at its target's clock time."""
-        return origins - -(leads + self.delay) % self.clock.per_day
+        per_day = self.clock.per_day
+        rows = origins + leads + self.delay
+        days_back = (leads + self.delay + per_day - 1) // per_day
+        return rows - days_back * per_day
+
+    def measured_at(self, origins: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Stations × the broadcast shape: the ozone of each row, or NaN if its origin does not know it."""
+        arrivals = rows + self.delay
+        return np.where(arrivals <= origins, take(self.measured, np.minimum(arrivals, origins)), np.nan)

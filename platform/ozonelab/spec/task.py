@@ -133,7 +133,8 @@ class FeatureSet(Section):
     calendar: bool = False
     """The target's time of day, time of year and day of the week."""
     known_ahead: Names = ()
-    """Columns and groups that are read at the target's time, such as a weather forecast."""
+    """Columns and groups that are read at the target's time, such as a weather forecast. `forecasts` is the group of
+    all columns of the forecast archives."""
     yearly_cycle: bool = False
     """Model the departure from each hour's smoothed yearly cycle, and add the cycle back."""
     select: Selection | None = None

@@ -73,7 +73,9 @@ class Plan:
         self.test_periods: dict[str, tuple[str, str]] = {}
         self._code = {name: code_key(model) for name, (model, _, _) in self.models.items()}
         self._columns = [
-            name for features in experiment.feature_sets.values() for name in named_columns(features, network.columns)
+            name
+            for features in experiment.feature_sets.values()
+            for name in named_columns(features, network.columns, network.forecast_columns)
         ]
         for entry in experiment.task.delay if isinstance(experiment.task.delay, dict) else ():
             if members(entry) == [entry] and entry not in network.columns:
