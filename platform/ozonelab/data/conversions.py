@@ -56,6 +56,7 @@ def common_unit(variable: str, units: Collection[str]) -> str:
 
 def conversion(variable: str, source: str, target: str) -> tuple[float, float]:
     """The factor and the offset that take a variable from one unit to another, for gases at 20 °C."""
+    variable = variable.rpartition("_")[2] if variable.rpartition("_")[2] in _GRAMS_PER_MOLE else variable
     (base, factor, offset, _), (target_base, target_factor, *_) = UNITS[source], UNITS[target]
     if base != target_base:
         if variable not in _GRAMS_PER_MOLE or {base, target_base} != set(CONCENTRATIONS):

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -31,7 +32,13 @@ class OtherFormat(DataError):
 
 
 def load(
-    sources: Sequence[str | Path | pd.DataFrame], settings: DataSettings = _DEFAULTS, partial: bool = False
+    sources: Sequence[str | Path | pd.DataFrame],
+    settings: DataSettings = _DEFAULTS,
+    partial: bool = False,
+    *,
+    utc_offset: timedelta | None = None,
+    end_stamped: Sequence[str] = (),
+    stations: Sequence[str] = (),
 ) -> Observations:
     """Read the sources as one network, before quality checks.
 
@@ -70,6 +77,8 @@ def load(
     if not has_ozone and (not partial or not any(piece.held() for piece in pieces)):
         raise DataError(" ".join([_no_ozone(named, pieces), *list(log.warnings)[:3]]))
     table, forecasts, step, units = merge(pieces, log)
+    if forecasts is not None:
+        forecasts = forecasts.rename(columns={"o3": "forecast_o3"})
     if "o3" not in table:
         if has_ozone:
             raise DataError(" ".join([f"no ozone is left of {named}.", *list(log.warnings)[:3]]))

@@ -1,6 +1,7 @@
 """The table that everything else is built from."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -31,6 +32,12 @@ class Observations:
     overruled: dict[str, str] = field(default_factory=dict)
     """By variable, how data.units contradicts the unit that a file states."""
     files: list[Path] = field(default_factory=list)
+    stations: pd.DataFrame | None = None
+    """`station`, `latitude`, `longitude`, and perhaps `altitude` and `type`, for the stations whose place is known."""
+    utc_offset: timedelta | None = None
+    """How far the network's one clock, its standard time, is ahead of UTC. None if the files do not show it."""
+    end_stamped: tuple[str, ...] = ()
+    """The headers of tables whose stamps were found to end their intervals, for reading later files alike."""
 
 
 def spell_step(step: pd.Timedelta) -> str:

@@ -86,6 +86,11 @@ def _spelling(text: str) -> str | None:
     return stem if stem in SPELLINGS else None
 
 
+def is_chemistry_forecast(name: str) -> bool:
+    """Whether a column of a forecast archive is a chemistry model's ozone."""
+    return name == "o3" or name.endswith("_o3")
+
+
 def variable_name(name: str) -> str:
     """Our name for a variable as a setting spells it."""
     return SPELLINGS.get(key(name), snake(name))
