@@ -40,7 +40,7 @@ class CellSweep:
         if not self.recorder.concluded:
             assert self._problem is not None
             self.recorder.record_problem(self._problem.error, self._problem.traceback, self._problem.skipped)
-        self.recorder.close(self._trials, cell.search_key)
+        self.recorder.close(self._trials, cell.search_key, cell.search.metric)
         self._report(cell.search.trials + 1 - self._reported, computed=False)
 
     def _tune(self) -> Steps:
@@ -104,13 +104,16 @@ class CellSweep:
         self._problem = next((outcome for outcome in results.values() if outcome.value is None), None)
         if self._problem is None:
             for result in results["score"].value:
+                if not result.metrics["n"]:
+                    self.recorder.record_no_result(result.station, "skipped", "no valid ozone in the test period")
+                    continue
                 self.recorder.record_result(
                     result.station,
                     cell.result_key(chosen),
                     chosen,
                     result.metrics,
                     result.details,
-                    result.predictions,
+                    getattr(result, "files", None) or {"predictions.parquet": result.predictions},
                     results[tests[0]].host,
                 )
         self._report(1 if cell.search.space else 2, computed=True)

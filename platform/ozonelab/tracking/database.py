@@ -1,9 +1,15 @@
-"""The SQLite file under OZONELAB_HOME."""
+"""The SQLite file under OZONELAB_HOME.
 
+MLflow has no API for moving a store or for opening one read-only, so this module alone knows its tables.
+"""
+
+import atexit
+import os
 import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,52 +18,86 @@ from sqlalchemy import Engine, event
 
 from ozonelab.home import home
 
-_PATH_COLUMNS = {
+PATH_COLUMNS = {
     "experiments": ["artifact_location"],
     "runs": ["artifact_uri"],
     "logged_models": ["artifact_location"],
     "model_versions": ["source", "storage_location"],
 }
+_SNAPSHOT = "ozonelab-snapshot.db"
+_BUSY_SECONDS = 60
 
 
 def database_path() -> Path:
     return home() / "mlflow.db"
 
 
-def database_uri() -> str:
-    return f"sqlite:///{quote(str(database_path()))}"
-
-
 def artifact_root() -> str:
     return (home() / "artifacts").as_uri()
 
 
-@event.listens_for(Engine, "connect")
-def _spare_the_disk(connection: object, _: object) -> None:
-    """With a write-ahead log this cannot corrupt the file. A power cut may lose the last trials, to be run again."""
-    if isinstance(connection, sqlite3.Connection):
-        *_, file = connection.execute("PRAGMA database_list").fetchone()
-        if file == str(database_path()):
-            connection.execute("PRAGMA synchronous = NORMAL")
+def is_read_only() -> bool:
+    return database_path().exists() and not (os.access(home(), os.W_OK) and os.access(database_path(), os.W_OK))
 
 
-def prepare_database() -> None:
-    """Create it, or mend its paths if the folder has moved."""
+def open_database() -> str:
+    """Return its URI. It is created if need be, and its paths are mended if the folder has moved."""
+    if is_read_only():
+        changed = max(file.stat().st_mtime_ns for file in home().glob("mlflow.db*"))
+        return database_uri(_snapshot(database_path(), changed))
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "mlflow.lock"):
         if not database_path().exists():
             _create()
-        with closing(sqlite3.connect(database_path(), timeout=60)) as database, database:
-            (stored,) = database.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
-            # MLflow stores absolute paths, and its default experiment's shows where the folder was.
-            old, new = stored.removesuffix("/0"), artifact_root()
-            for table, columns in _PATH_COLUMNS.items() if old != new else ():
-                for column in columns:
-                    database.execute(
-                        f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1) WHERE instr({column}, "
-                        "?1) = 1",
-                        (old, new),
-                    )
+        _mend_paths(database_path())
+    return database_uri()
+
+
+def database_uri(path: Path | None = None) -> str:
+    return f"sqlite:///{quote(str(path or database_path()))}"
+
+
+@event.listens_for(Engine, "connect")
+def _configure(connection: object, _: object) -> None:
+    if not isinstance(connection, sqlite3.Connection):
+        return
+    *_, file = connection.execute("PRAGMA database_list").fetchone()
+    if file == str(database_path()):
+        # With a write-ahead log this cannot corrupt the file. A power cut may lose the last trials, to be run again.
+        connection.execute("PRAGMA synchronous = NORMAL")
+    elif Path(file).name == _SNAPSHOT:
+        # A write must fail, and not vanish with the copy.
+        connection.execute("PRAGMA query_only = ON")
+
+
+@cache
+def _snapshot(path: Path, changed: int) -> Path:
+    """A temporary copy of a read-only database, in which paths can be mended. A change calls for a new copy."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    # Without a write-ahead log to read, SQLite would try to create one.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    copy = Path(folder, _SNAPSHOT)
+    with (
+        closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as source,
+        closing(sqlite3.connect(copy)) as target,
+    ):
+        source.backup(target)
+    _mend_paths(copy)
+    return copy
+
+
+def _mend_paths(path: Path) -> None:
+    """MLflow stores absolute paths, and its default experiment's shows where the folder was."""
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database, database:
+        (stored,) = database.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
+        old, new = stored.removesuffix("/0"), artifact_root()
+        if old == new:
+            return
+        for table, columns in PATH_COLUMNS.items():
+            for column in columns:
+                moved = f"?2 || substr({column}, length(?1) + 1)"
+                database.execute(f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, ?1) = 1", (old, new))
 
 
 def _create() -> None:

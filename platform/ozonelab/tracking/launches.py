@@ -24,6 +24,7 @@ class StoredLaunch:
     run_id: str
     key: str
     metric: str
+    number: int = 0
 
     def read(self, name: str) -> bytes:
         return self.store.read(self.run_id, name)
@@ -47,12 +48,23 @@ def find_launch(store: Store, experiment_id: str) -> StoredLaunch | None:
     return None
 
 
-def latest_launch(name: str) -> StoredLaunch:
+def stored_launch(name: str, number: int | None = None) -> StoredLaunch:
+    """The launch with this number, or the latest."""
     store = Store()
-    launch = find_launch(store, store.experiment(name).experiment_id)
-    if launch is None:
+    experiment_id = store.experiment(name).experiment_id
+    runs = list(store.runs(experiment_id, "tags.kind = 'launch' and attributes.status = 'FINISHED'"))[::-1]
+    if not runs:
         raise TrackingError(f"no launch of '{name}' has finished. Run it again: it goes on where it stopped.")
-    return launch
+    number = len(runs) if number is None else number
+    if not 1 <= number <= len(runs):
+        raise TrackingError(f"'{name}' has no launch {number}.")
+    run = runs[number - 1]
+    tags = run.data.tags
+    check_format(tags["ozonelab.format"], f"launch {number}")
+    return StoredLaunch(store, experiment_id, run.info.run_id, tags["ozonelab.launch"], tags["metric"], number)
+
+
+latest_launch = stored_launch
 
 
 def mark_cells(store: Store, results: pd.DataFrame, key: str) -> None:

@@ -128,7 +128,6 @@ class CellRecorder:
         if traceback:
             self._store.save(record.run_id, {"traceback.txt": traceback})
         self._store.client.set_terminated(record.run_id, "FAILED" if record.status == "failed" else "FINISHED")
-        record.metrics = {name: value for name, value in record.metrics.items() if name in ("val_rmse", "val_mae")}
         self._stored_trials.append(record)
 
     def reuse(self, result_key: str) -> bool:
@@ -143,7 +142,7 @@ class CellRecorder:
         params: dict[str, Any],
         metrics: dict[str, float],
         details: dict[str, Any],
-        predictions: bytes,
+        files: Mapping[str, bytes],
         host: str,
     ) -> None:
         if station in self._final:
@@ -159,25 +158,24 @@ class CellRecorder:
         }
         metrics = metrics | {name: value for name, value in diagnostics.items() if value is not None}
         self._store.log(run_id, metrics, params | self._names | {"station": station}, tags, details.get("loss_curve"))
-        self._store.save(run_id, {"predictions.parquet": predictions, "details.json": json.dumps(details, indent=1)})
+        self._store.save(run_id, {**files, "details.json": json.dumps(details, indent=1)})
         self._store.client.set_terminated(run_id)
         self._final[station] = CellRun(run_id, station, status, "", result_key, "", params, metrics)
 
     def record_problem(self, error: str, traceback: str, skipped: str) -> None:
         for station in self._stations:
-            run = self._final[station] = CellRun(
-                self._run_of(station), station, "skipped" if skipped else "failed", skipped or error
-            )
-            self._store.log(
-                run.run_id,
-                params=self._names | {"station": station},
-                tags={"outcome": run.status, "reason": run.reason},
-            )
-            if traceback:
-                self._store.save(run.run_id, {"traceback.txt": traceback})
-            self._store.client.set_terminated(run.run_id, "FINISHED" if skipped else "FAILED")
+            self.record_no_result(station, "skipped" if skipped else "failed", skipped or error, traceback)
 
-    def close(self, trials: Sequence[TrialRecord], search_key: str) -> None:
+    def record_no_result(self, station: str, status: str, reason: str, traceback: str = "") -> None:
+        run = self._final[station] = CellRun(self._run_of(station), station, status, reason)
+        self._store.log(
+            run.run_id, params=self._names | {"station": station}, tags={"outcome": status, "reason": reason}
+        )
+        if traceback:
+            self._store.save(run.run_id, {"traceback.txt": traceback})
+        self._store.client.set_terminated(run.run_id, "FAILED" if status == "failed" else "FINISHED")
+
+    def close(self, trials: Sequence[TrialRecord], search_key: str, metric: str) -> None:
         """Gather the trials under the cell's run, and drop the runs that only stood in for it."""
         client, first = self._store.client, self._final[self._stations[0]]
         for record in self._stored_trials:
@@ -192,12 +190,11 @@ class CellRecorder:
         first.failed_trials = sum(record.status == "failed" for record in trials)
         if trials:
             table = [
-                {"status": one.status, "params": one.params}
-                | {name: one.metrics.get(name) for name in ("val_rmse", "val_mae")}
+                {"status": one.status, "params": one.params} | {f"val_{metric}": one.metrics.get(f"val_{metric}")}
                 for one in trials
             ]
             self._store.save(first.run_id, {"trials.json": json.dumps(table)})
-        best_first = sorted(trials, key=lambda one: one.metrics.get("val_rmse", math.inf))
+        best_first = sorted(trials, key=lambda one: one.metrics.get(f"val_{metric}", math.inf))
         for run in self._final.values():
             # A cell with a failure gets no search key, so the next launch looks at it again.
             run.search_key = "" if first.failed_trials or run.status == "failed" else search_key

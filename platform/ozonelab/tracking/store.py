@@ -19,9 +19,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ozonelab.errors import TrackingError, unknown
 from ozonelab.home import home
-from ozonelab.tracking.database import artifact_root, database_path, database_uri, prepare_database
+from ozonelab.tracking.database import artifact_root, database_path, is_read_only, open_database
 
-FORMAT = 1
+FORMAT = 2
 """The version of what is stored: runs' tags, artifacts and registered models."""
 _PROBE_SECONDS = 5
 _LONGEST_VALUE = 5000
@@ -60,16 +60,20 @@ def plain_errors() -> Iterator[None]:
 
 class Store:
     def __init__(self, create: bool = False) -> None:
-        self.uri = server_uri() or database_uri()
+        """`create` is for commands that write: it makes the local store if there is none."""
+        self.read_only = not server_uri() and is_read_only()
+        if create and self.read_only:
+            raise TrackingError(
+                f"the store at {home()} is read-only. Set OZONELAB_HOME to a copy that you can write to."
+            )
+        if not create and not server_uri() and not database_path().exists():
+            raise TrackingError(
+                f"nothing has been run in {home()} yet. Start with `ozonelab run NAME`, or set OZONELAB_HOME."
+            )
+        self.uri = server_uri() or open_database()
         self.is_http = self.uri.startswith(("http://", "https://"))
         if self.is_http:
             _probe(self.uri)
-        elif not server_uri():
-            if not create and not database_path().exists():
-                raise TrackingError(
-                    f"nothing has been run in {home()} yet. Start with `ozonelab run NAME`, or set OZONELAB_HOME."
-                )
-            prepare_database()
         self.client = MlflowClient(self.uri, self.uri)
 
     def experiments(self) -> list[Experiment]:
