@@ -36,6 +36,7 @@ def load(
     settings: DataSettings = _DEFAULTS,
     partial: bool = False,
     *,
+    rule: str = "eu",
     utc_offset: timedelta | None = None,
     end_stamped: Sequence[str] = (),
     stations: Sequence[str] = (),
