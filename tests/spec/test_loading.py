@@ -6,7 +6,8 @@ import pytest
 
 import ozonelab
 from ozonelab.errors import SpecError
-from ozonelab.spec.loading import load_experiment, parse_settings
+from ozonelab.spec.loading import load_experiment
+from ozonelab.spec.settings import parse_settings
 from ozonelab.spec.shipped import FOLDER, shipped
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.yaml_text import read_yaml
@@ -133,3 +134,24 @@ def test_a_delay_may_be_zero_and_a_wrong_one_is_named():
 def test_the_station_is_no_variable():
     with pytest.raises(SpecError, match=r"data\.station"):
         load_experiment(None, {"data.columns": {"Station": "Ort"}})
+
+
+@pytest.mark.parametrize("name", ["1_1", "010", "1.10", "1e3", "0x1F", "2020-01-01", "Site #4", "O3: 1", "*a", "A [b]"])
+def test_a_name_in_a_setting_stays_as_typed(name):
+    keys = ["station_name", "data.columns.o3", "stations", "name"]
+    found = load_experiment(None, parse_settings([f"{key}={name}" for key in keys]))
+    assert {found.data.station_name, found.data.columns["o3"], *found.stations, found.name} == {name}
+
+
+def test_a_name_in_a_file_stays_as_typed_and_a_parameter_is_still_a_number(written):
+    text = "name: 1.10\nstations: [1_1, 010, true]\ndata: {missing: [-9.90], day_first: true}\nmodels:\n  1.10:\n"
+    found = load_experiment(written(text + "    {model: ridge, params: {alpha: 1e-3}}"))
+    assert (found.name, found.stations, found.data.missing) == ("1.10", ("1_1", "010", "true"), ("-9.90",))
+    assert (found.models["1.10"].params, found.data.day_first) == ({"alpha": 0.001}, True)
+    assert parse_settings(["stations=[1_1, 010]", "trials=010"]) == {"stations": ["1_1", "010"], "trials": 10}
+
+
+@pytest.mark.parametrize(("station", "encoding"), [("Kadıköy", "cp1254"), ("Москва", "cp1251"), ("Łódź", "utf-8")])
+def test_a_guessed_encoding_is_named(written, caplog, station, encoding):
+    assert load_experiment(written(f"stations: [{station}]", encoding=encoding)).stations == (station,)
+    assert (encoding[2:] in caplog.text) == (encoding != "utf-8")

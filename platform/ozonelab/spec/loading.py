@@ -10,21 +10,14 @@ from pydantic import ValidationError
 from ozonelab.errors import SpecError, unknown
 from ozonelab.home import user_path
 from ozonelab.spec.experiment import Experiment
-from ozonelab.spec.section import Section
+from ozonelab.spec.settings import SECTION_OF, key_path
+from ozonelab.spec.settings import parse_settings as parse_settings
 from ozonelab.spec.shipped import shipped
-from ozonelab.spec.task import FeatureSet
 from ozonelab.spec.values import listed
-from ozonelab.spec.yaml_text import parse_yaml, read_yaml
+from ozonelab.spec.yaml_text import read_yaml
 
 _ENTRIES = ("models", "feature_sets")
 _SUFFIXES = (".yaml", ".yml")
-_SECTION_OF = {
-    key: section
-    for section, field in Experiment.model_fields.items()
-    if isinstance(field.default, Section)
-    for key in type(field.default).model_fields
-    if key not in Experiment.model_fields
-}
 
 
 def load_experiment(
@@ -33,7 +26,7 @@ def load_experiment(
     """`settings` maps dotted keys to values. `models` narrows the experiment to these, adding any that it lacks."""
     path = None if name is None else locate(name)
     content = _with_parents(path, ()) if path else {}
-    content = _with_settings(content, settings or {})
+    content = with_settings(content, settings or {})
     if models:
         known, names = content.get("models", {}), [name for entry in listed(models) for name in listed(entry)]
         chosen = _normalise({"models": names}, Path(), "--models")["models"]
@@ -42,17 +35,13 @@ def load_experiment(
 
 
 def override(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
-    return _validated(_with_settings(experiment.model_dump(mode="json", exclude_unset=True), settings), "")
+    return _validated(with_settings(experiment.model_dump(mode="json", exclude_unset=True), settings), "")
 
 
-def _with_settings(content: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+def with_settings(content: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """An experiment file's content with these settings merged into it."""
     for key, value in settings.items():
-        parts = key.strip().split(".")
-        parts[0] = parts[0].lower()
-        if len(parts) == 1 and parts[0] not in (keys := [*Experiment.model_fields, *_SECTION_OF]):
-            nested = [f"feature_sets.NAME.{name}" for name in FeatureSet.model_fields]
-            raise SpecError("--set: " + unknown("key", key, [*keys, *nested]))
-        for part in reversed([_SECTION_OF[parts[0]], *parts] if parts[0] in _SECTION_OF else parts):
+        for part in reversed(key_path(key)):
             value = {part: value}
         content = _merge(content, _normalise(value, Path(), "--set"), replace_search=".search." not in key)
     return content
@@ -63,13 +52,6 @@ def _validated(content: dict[str, Any], where: str) -> Experiment:
         return Experiment.model_validate(content)
     except ValidationError as error:
         raise SpecError(where + _explain(error)) from None
-
-
-def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
-    """`key=value` texts, whose values are YAML."""
-    if malformed := [text for text in assignments if "=" not in text]:
-        raise SpecError(f"--set takes key=value, as in --set tuning.trials=20, and not '{malformed[0]}'.")
-    return {key: parse_yaml(value, f"--set {key}") for key, value in (text.split("=", 1) for text in assignments)}
 
 
 def locate(name: str | Path, folder: Path = Path()) -> Path:
@@ -126,7 +108,7 @@ def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
     content = {key: value for key, value in _lower_keys(content).items() if value is not None}
     if isinstance(content.get("data"), str | list):
         content["data"] = {"source": content["data"]}
-    for section in {*_SECTION_OF.values()} & content.keys():
+    for section in {*SECTION_OF.values()} & content.keys():
         content[section] = _lower_keys(content[section])
     if isinstance(content.get("data"), dict) and (source := content["data"].get("source")):
         content["data"]["source"] = [

@@ -2,17 +2,22 @@
 
 import io
 import json
+import logging
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import chardet
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from ozonelab.errors import SpecError
+from ozonelab.spec.encoding import detect_encoding, is_guess
 
 MAX_BYTES = 100_000
 MAX_VALUES = 50_000
+# What stands under these keys names something, so `010` and `1.10` are not numbers there.
+NAME_KEYS = ("name", "description", "extends", "stations", "data")
+_TAG = "tag:yaml.org,2002:"
 
 
 def read_yaml(path: Path) -> Any:
@@ -20,20 +25,54 @@ def read_yaml(path: Path) -> Any:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise SpecError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for an experiment file.")
-    encoding = chardet.detect(content, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"])["encoding"]
+    encoding = detect_encoding(content)
     if encoding is None:
         raise SpecError(f"{path} is not a text file.")
+    if is_guess(encoding) and not content.isascii():
+        _warn_once(f"{path.name} was read as {encoding}. If that garbles a name, save the file as UTF-8.")
     return parse_yaml(content.decode(encoding, "replace").replace("\N{NO-BREAK SPACE}", " "), str(path))
 
 
-def parse_yaml(text: str, where: str) -> Any:
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("Warning: %s", message)
+
+
+def parse_yaml(text: str, where: str, keys: tuple[str, ...] = ()) -> Any:
+    """An experiment file, or the value that stands in one under `keys`."""
+    reader = YAML(typ="safe", pure=True)
     try:
-        _check_size(YAML(typ="safe", pure=True).compose(text), where)
-        return YAML(typ="safe", pure=True).load(text)
+        if (root := reader.compose(text)) is None:
+            return None
+        _check_size(root, where)
+        _keep_names(root, keys)
+        return reader.constructor.construct_document(root)
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error
         raise SpecError(f"{where}{f', line {mark.line + 1}' if mark else ''} is not valid YAML: {problem}") from None
+
+
+def _keep_names(node: Node, keys: tuple[str, ...]) -> None:
+    """Mark names as text, before YAML turns those that look like numbers or dates into them."""
+    names_something = bool(keys) and keys[0] in NAME_KEYS
+    if isinstance(node, ScalarNode) and names_something:
+        _as_text(node, ("int", "float", "timestamp"))
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            if names_something:
+                _as_text(item, ("bool", "null"))
+            _keep_names(item, keys)
+    elif isinstance(node, MappingNode):
+        for key, value in node.value:
+            if names_something or len(keys) == 1:  # the second level has the names of models and feature sets
+                _as_text(key, ("int", "float", "timestamp"))
+            _keep_names(value, (*keys, str(key.value).strip().lower()))
+
+
+def _as_text(node: Node, kinds: tuple[str, ...]) -> None:
+    if str(node.tag).removeprefix(_TAG) in kinds:
+        node.tag = f"{_TAG}str"
 
 
 def to_yaml(content: Any) -> str:
@@ -44,7 +83,7 @@ def to_yaml(content: Any) -> str:
     return text.getvalue()
 
 
-def _check_size(root: Node | None, where: str) -> None:
+def _check_size(root: Node, where: str) -> None:
     """Count the values with aliases expanded, before anything is built from them."""
     waiting, count = [root], 0
     while waiting:

@@ -1,12 +1,23 @@
 """A simulated network, so that everything can be tried without data."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ozonelab.data.observations import Observations
+from ozonelab.data.sources.demo_forecasts import CHEMISTRY, simulated_archive
 
 _FIRST_YEAR = 2021
 _TRAFFIC = {"urban": 1.0, "suburban": 0.55, "rural": 0.2}
+_PLACES = pd.DataFrame(
+    [
+        ("demo_rural", 42.21, 0.26, 620.0, "rural"),
+        ("demo_suburban", 42.06, 0.09, 430.0, "suburban"),
+        ("demo_urban", 42.0, 0.02, 380.0, "urban"),
+    ],
+    columns=["station", "latitude", "longitude", "altitude", "type"],
+)
 _UNITS = {
     "o3": "ug/m3",
     "temperature": "degC",
@@ -20,21 +31,35 @@ _UNITS = {
 }
 
 
+def demo() -> Observations:
+    """The `demo` data set: three stations with their places, measurements and archived forecasts."""
+    observations, truth = _simulated(stations=3, years=3, seed=0)
+    forecasts = simulated_archive(truth, pd.Timestamp(str(_FIRST_YEAR)), np.random.default_rng([0, 0, 1]))
+    units = observations.units | {CHEMISTRY: "ug/m3"}
+    return replace(observations, units=units, forecasts=forecasts, stations=_PLACES.copy())
+
+
 def simulate(stations: int = 3, years: int = 3, seed: int = 0) -> Observations:
     """Hourly ozone, weather and pollutants at stations that share one region's weather."""
+    return _simulated(stations, years, seed)[0]
+
+
+def _simulated(stations: int, years: int, seed: int) -> tuple[Observations, dict[str, dict[str, np.ndarray]]]:
+    """The measurements, and by station and variable the true values, which have no gaps."""
     time = pd.date_range(str(_FIRST_YEAR), str(_FIRST_YEAR + years), freq="h", inclusive="left", unit="us")
     region = _Region(time, np.random.default_rng([seed, 0]))
-    frames = {}
+    frames, truth = {}, {}
     for number in range(stations):
         copy, kind = divmod(number, len(_TRAFFIC))
         setting, traffic = list(_TRAFFIC.items())[kind]
         name = f"demo_{setting}_{copy + 1}" if copy else f"demo_{setting}"
         random = np.random.default_rng([seed, number + 1])
-        readings = _with_gaps(region.station(traffic, random), random)
-        frames[name] = pd.DataFrame({"station": name, "time": time, **readings})
+        truth[name] = region.station(traffic, random)
+        frames[name] = pd.DataFrame({"station": name, "time": time, **_with_gaps(truth[name], random)})
     table = pd.concat([frames[name] for name in sorted(frames)], ignore_index=True)
     table.attrs = {"units": dict(_UNITS), "simulated": True}
-    return Observations(table, pd.Timedelta(hours=1), "ug/m3", dict(_UNITS), simulated=True, formats=["simulated"])
+    step = pd.Timedelta(hours=1)
+    return Observations(table, step, "ug/m3", dict(_UNITS), simulated=True, formats=["simulated"]), truth
 
 
 def _lagged(values: np.ndarray, hours: float) -> np.ndarray:
