@@ -6,6 +6,14 @@ from typing import Any
 
 Commands = Any  # argparse has no public name for what add_subparsers returns
 SELECTION = "NAME", "--data", "--stations", "--models", "--set"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to 65535")
+    return int(text)
+
+
 DATA = "a file, folder, glob or the name of a data set"
 OPTIONS: dict[str, dict[str, Any]] = {
     "--data": {"action": "extend", "nargs": "+", "metavar": "X", "help": f"{DATA}; may be repeated"},
@@ -20,14 +28,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--csv": {"action": "store_true", "help": "print every column, as CSV"},
     "--unit": {"metavar": "UNIT", "help": "ozone's unit, ug/m3 or ppb, if the file does not state it"},
     "--standard": {"metavar": "NAME", "help": "who, eu, us, india, china, or an 8-hour limit"},
+    "--launch": {"type": positive, "metavar": "N", "help": "the launch's number (default: the latest)"},
     "--experiment": {"metavar": "FILE", "help": "read the data as this experiment file says"},
 }
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**16:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to 65535")
-    return int(text)
 
 
 def add(under: Commands, name: str, command: Callable[..., Any], text: str, *shared: str) -> argparse.ArgumentParser:
@@ -47,7 +50,7 @@ def add_group(under: Commands, name: str, text: str) -> Commands:
 
 
 def settings(options: argparse.Namespace) -> dict[str, Any]:
-    from ozonelab.spec.loading import parse_settings
+    from ozonelab.spec.settings import parse_settings
 
     return parse_settings(options.set)
 

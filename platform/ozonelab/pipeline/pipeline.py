@@ -1,4 +1,4 @@
-"""Preparation and a model together: panel in, ozone out."""
+"""Preparation and a model together: they take a panel, and give ozone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,47 +6,91 @@ from typing import Self
 
 import numpy as np
 
-from ozonelab.models.ensemble.blend import Blend
-from ozonelab.models.ensemble.weights import combine
+from ozonelab.models.forecast import Forecast
 from ozonelab.models.forecaster import Forecaster
-from ozonelab.samples.panel import Panel
+from ozonelab.pipeline.blending import blended
+from ozonelab.pipeline.days import Days
+from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.preparation import Preparation
+from ozonelab.samples.samples import Samples
 from ozonelab.samples.splits import Fold
+from ozonelab.samples.timing import delay
 
 _ABSURD = 1e30
 """Beyond this, squared errors could overflow."""
+_ABOVE_RECORD = 2
+"""No forecast is higher than so many times the station's highest known ozone, however odd its inputs are."""
 
 
 @dataclass
 class Pipeline:
     preparation: Preparation
     model: Forecaster
+    records: np.ndarray | None = None
+    """Each station's highest ozone in training. Without them, forecasts have no upper bound."""
 
     def fit(self, panel: Panel, fold: Fold) -> Self:
-        self.model.fit(self.preparation.fit(panel, fold))
+        self.model.fit(self._training(panel, fold))
         return self
 
+    def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
+        return self._to_ozone(self.model.predict(self.preparation.samples(panel, origins)), panel, origins)
+
     def predict(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        """Stations × origins × leads."""
-        parts = self.predict_parts(panel, origins)
-        return combine(parts, self.model.weights) if isinstance(self.model, Blend) else parts[0]
+        """The point forecast alone: stations × origins × leads."""
+        return self.forecast(panel, origins).point
 
     def predict_parts(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        """The same for each part of a blend, whose weights may not be known yet. Other models have one part."""
-        return self._to_ozone(self.model.predict_parts(self.preparation.samples(panel, origins)), panel, origins)
+        forecast = self.forecast(panel, origins)
+        return np.stack([part.point for part in forecast.parts.values() or [forecast]])
 
-    def fit_predict(self, panel: Panel, fold: Fold, stages: Sequence[int] | None = None) -> np.ndarray:
-        """The parts' forecasts, or those at each number of iterations, when the fitted model is not needed."""
-        training, samples = self.preparation.fit(panel, fold), self.preparation.samples(panel, fold.test)
-        output = self.model.fit_predict(training, samples, *([stages] if stages else []))
-        return self._to_ozone(output, panel, fold.test)
+    def fit_predict(self, panel: Panel, fold: Fold) -> Forecast:
+        """As `fit` and `forecast`, when the fitted model is not needed."""
+        training = self._training(panel, fold)
+        output = self.model.fit_predict(training, self.preparation.samples(panel, fold.test))
+        return self._to_ozone(output[0] if getattr(output, "ndim", 0) == 4 else output, panel, fold.test)
 
-    @property
-    def converged(self) -> bool:
-        return getattr(self.model, "converged_", True)
+    def fit_predict_stages(self, panel: Panel, fold: Fold, stages: Sequence[int]) -> list[Forecast]:
+        """The same at each number of iterations, from one fit."""
+        training = self._training(panel, fold)
+        method = getattr(self.model, "fit_predict_stages", None) or self.model.fit_predict
+        outputs = method(training, self.preparation.samples(panel, fold.test), stages)
+        return [self._to_ozone(output, panel, fold.test) for output in outputs]
 
-    def _to_ozone(self, output: np.ndarray, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        if not (np.abs(output) < _ABSURD).all():
+    def _training(self, panel: Panel, fold: Fold) -> Samples:
+        seen = np.where(fold.seen, panel.values["o3"][:, : len(fold.seen)], np.nan)
+        self.records = np.fmax.reduce(seen, axis=1, initial=0)
+        return self.preparation.fit(panel, fold)
+
+    def _to_ozone(self, output: Forecast | np.ndarray, panel: Panel, origins: np.ndarray) -> Forecast:
+        task = self.preparation.task
+        cycle = self.preparation.baseline(panel, origins[:, None] + np.array(task.leads))
+        ceiling = self._ceiling(panel, origins)
+
+        def converted(forecast: Forecast) -> Forecast:
+            return Forecast(
+                np.clip(np.asarray(forecast.point, float) + cycle, 0, ceiling),
+                {level: np.clip(values + cycle, 0, ceiling) for level, values in forecast.quantiles.items()},
+                # A maximum of departures from the yearly cycle cannot be turned back into one of ozone.
+                {} if np.ndim(cycle) else {one: np.clip(values, 0, ceiling) for one, values in forecast.daily.items()},
+                {name: converted(part) for name, part in forecast.parts.items()},
+            )
+
+        forecast, shape = Forecast.of(output), (len(panel.stations), len(origins), len(task.leads))
+        if not (np.abs(forecast.point) < _ABSURD).all():
             raise ValueError("the model diverged: its forecasts are not all finite")
-        rows = origins[:, None] + np.array(self.preparation.task.leads)
-        return np.maximum(np.asarray(output, float) + self.preparation.baseline(panel, rows), 0)
+        if forecast.point.shape not in (shape, shape[1:]):
+            raise ValueError(
+                f"the forecast has the shape {forecast.point.shape}, not stations × origins × leads {shape}"
+            )
+        if not forecast.parts:
+            return converted(forecast)
+        return blended(converted(forecast), Days(panel, task, origins), forecast.weights)
+
+    def _ceiling(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        if self.records is None:
+            return np.full((len(panel.stations), 1, 1), np.inf)
+        newest = origins - delay(self.preparation.task, panel.clock, "o3")
+        so_far = take(np.fmax.accumulate(panel.values["o3"], axis=1), newest)
+        highest = np.fmax(self.records[:, None], so_far)[..., None]
+        return np.where(highest > 0, _ABOVE_RECORD * highest, np.inf)

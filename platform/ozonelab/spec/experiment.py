@@ -24,8 +24,9 @@ class Tuning(Section):
     """Settings per cell, in total: raising it runs only the new ones."""
     batch: int = Field(default=4, ge=1, le=1000)
     """How many of a cell's settings TPE proposes at once. It affects the result, so it does not follow the cluster."""
-    metric: Annotated[Literal["rmse", "mae"], Lowered] = "rmse"
-    """The validation score that chooses settings and the winner."""
+    metric: Annotated[Literal["rmse", "mae", "crps", "brier", "mda8_rmse", "mda8_mae"], Lowered] = "rmse"
+    """The validation score that chooses settings and the winner. `crps` scores the whole distribution, `brier` the
+    chance of passing the limit, and the last two each day's MDA8."""
 
 
 class Experiment(Section):
@@ -66,6 +67,8 @@ class Experiment(Section):
     """The share of observations that should lie between `lower` and `upper`."""
     standard: Annotated[float | str, Lowered] = "who"
     """What counts as an exceedance: `who`, `eu`, `us`, `india`, `china`, or an 8-hour limit in the data's unit."""
+    warn_above: float | None = Field(default=None, gt=0, lt=1)
+    """Warn when the chance of passing the limit is above this. Without it, it is chosen on validation data."""
     timeout: Duration = timedelta(hours=2)
     """A trial that runs longer than this fails."""
 

@@ -1,10 +1,12 @@
 """A model, a feature set and a station; or all stations, if the model is pooled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ozonelab.pipeline.daily import Goal
 from ozonelab.pipeline.recipe import Recipe
+from ozonelab.pipeline.scores import DISTRIBUTION_METRICS
 from ozonelab.spec.task import Split
 from ozonelab.sweep.keys import key
 from ozonelab.sweep.space import Search
@@ -28,6 +30,7 @@ class Cell:
     gpus: float | None
     perfect_forecast: bool
     """It reads inputs ahead that have no issue times."""
+    goal: Goal = field(default_factory=Goal)
 
     @cached_property
     def key(self) -> str:
@@ -40,10 +43,12 @@ class Cell:
     @cached_property
     def search_key(self) -> str:
         """A cell that finished under this key needs no look at its trials."""
-        return key(self.key, self.search, self.repeats, self.coverage)
+        return key(self.key, self.search, self.repeats, self.goal)
 
     def trial_key(self, setting: dict[str, Any], prune_above: list[float] | None) -> str:
-        return key(self.key, setting, prune_above)
+        # Every trial holds RMSE and MAE, but a score of its distribution only where that is tuned for.
+        scored = (self.search.metric, self.goal) if self.search.metric in DISTRIBUTION_METRICS else None
+        return key(self.key, setting, prune_above, scored)
 
     def result_key(self, chosen: dict[str, Any]) -> str:
-        return key(self.key, chosen, self.repeats, self.coverage)
+        return key(self.key, chosen, self.repeats, self.goal)

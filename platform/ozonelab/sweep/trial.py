@@ -1,7 +1,7 @@
 """The work that a worker does: pure functions of a cell, its data and a setting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,13 @@ import numpy as np
 
 from ozonelab.errors import NotApplicable
 from ozonelab.evaluation.metrics import scores
-from ozonelab.models.ensemble.weights import combine, learn_weights
-from ozonelab.samples.panel import Panel, take
-from ozonelab.samples.splits import Splits
+from ozonelab.models.forecast import Forecast, Weights
+from ozonelab.pipeline import blending
+from ozonelab.pipeline.days import Days
+from ozonelab.pipeline.scores import DISTRIBUTION_METRICS, validation_scores
+from ozonelab.pipeline.tables import ForecastTables, calibrate, unaided
+from ozonelab.samples.panel import Issued, Panel, take
+from ozonelab.samples.splits import Fold, Splits
 from ozonelab.sweep.cell import Cell
 
 if TYPE_CHECKING:
@@ -25,26 +29,28 @@ _MIN_TRAINING_ORIGINS = 200
 
 @dataclass
 class Validation:
-    """One setting's forecasts of the validation folds, stations × origins × leads."""
+    """One setting's forecasts of the validation folds."""
 
-    forecasts: np.ndarray
+    forecast: Forecast
     scores: dict[str, float]
     """Means over stations."""
     details: dict[str, Any]
-    learned: dict[str, Any]
-    """Parameters that are learned from these forecasts: a blend's weights."""
+    weights: Weights
+    """A blend's, which are learned from these forecasts."""
+    unaided_factor: float
+    """How much larger its errors are when the forecast archives hold nothing."""
 
 
 @dataclass
 class Test:
-    """Forecasts of a block of test origins, parts × stations × origins × leads. Only a blend has several parts."""
+    """Forecasts from a block of test origins. A blend's parts are not weighted yet."""
 
-    forecasts: np.ndarray
+    forecast: Forecast
     fit_seconds: float
     predict_seconds: float
     details: dict[str, Any] = field(default_factory=dict)
-    training: tuple[np.ndarray, np.ndarray] | None = None
-    """Observations and forecasts for a sample of the training origins."""
+    training: tuple[np.ndarray, np.ndarray, Forecast] | None = None
+    """A sample of the training origins, with their targets and forecasts."""
 
 
 def splits_of(cell: Cell, panel: Panel) -> Splits:
@@ -55,9 +61,20 @@ def targets(ozone: np.ndarray, splits: Splits, origins: np.ndarray) -> np.ndarra
     return take(np.where(splits.scope, ozone, np.nan), origins[:, None] + splits.leads)
 
 
+def validation_origins(splits: Splits) -> np.ndarray:
+    return np.concatenate([fold.test for fold in splits.validation])
+
+
 def validation_targets(panel: Panel, splits: Splits) -> np.ndarray:
     # Not `observed`, whose quality checks may have looked into the test period.
-    return targets(panel.values["o3"], splits, np.concatenate([fold.test for fold in splits.validation]))
+    return targets(panel.values["o3"], splits, validation_origins(splits))
+
+
+def validation_tables(panel: Panel, cell: Cell, splits: Splits, forecast: Forecast) -> ForecastTables:
+    origins, names = validation_origins(splits), (cell.model, cell.feature_set)
+    return ForecastTables.of(
+        panel, cell.recipe, origins, forecast, cell.goal, names, known_rows=splits.training_rows, scope=splits.scope
+    )
 
 
 def validate(
@@ -68,57 +85,94 @@ def validate(
     observed = validation_targets(panel, splits)
     if np.isnan(observed).all():
         raise NotApplicable("no valid ozone in the validation period")
-    stages = [setting["iterations"] for setting in settings] if len(settings) > 1 else None
+    stages = [setting["iterations"] for setting in settings] if len(settings) > 1 else []
     setting = settings[0] | ({"iterations": max(stages)} if stages else {})
-    folds: list[np.ndarray] = []
+    folds: list[list[Forecast]] = []
     details: dict[str, Any] = {}
+    unaided_factor = 1.0
     for fold in splits.validation:
         # The bar comes from the first fold's curves.
         pruning = {"prune_above": prune_above} if prune_above and not folds else {}
         pipeline = cell.recipe.pipeline(setting | pruning, cell.seed)
-        folds.append(pipeline.fit_predict(panel, fold, stages))
+        if stages:
+            folds.append(pipeline.fit_predict_stages(panel, fold, stages))
+        elif cell.recipe.columns.issued and fold is splits.validation[-1]:
+            folds.append([pipeline.fit(panel, fold).forecast(panel, fold.test)])
+            unaided_factor = _unaided_factor(pipeline, panel, cell, splits, fold, folds[-1][0])
+        else:
+            folds.append([pipeline.fit_predict(panel, fold)])
         if cell.recipe.model.prunable and not details:
             details = pipeline.model.describe()
     seconds = (perf_counter() - started) / len(settings)
 
-    # The UI plots the metric that was logged first.
-    results, names = [], dict.fromkeys([cell.search.metric, *_TRIAL_METRICS])
-    for forecasts in np.split(np.concatenate(folds, axis=2), len(settings)):
-        learned = {"weights": learn_weights(forecasts, observed)} if cell.recipe.model.parts else {}
-        forecast = combine(forecasts, learned["weights"]) if learned else forecasts[0]
-        by_station = [scores(*pair) for pair in zip(observed, forecast, strict=True) if not np.isnan(pair[0]).all()]
-        means = {f"val_{name}": float(np.mean([one[name] for one in by_station])) for name in names}
-        results.append(Validation(forecast, means | {"fit_seconds": seconds}, details, learned))
+    results = []
+    for blocks in zip(*folds, strict=True):
+        forecast, weights = Forecast.joined(blocks), Weights()
+        if forecast.parts:
+            days = Days(panel, cell.recipe.task, validation_origins(splits))
+            weights = blending.learn(forecast, observed, days, panel.values["o3"][:, : splits.training_rows])
+            forecast = blending.blended(forecast, days, weights)
+        means = _mean_scores(panel, cell, splits, forecast, observed, unaided_factor)
+        results.append(Validation(forecast, means | {"fit_seconds": seconds}, details, weights, unaided_factor))
     return results
+
+
+def _mean_scores(
+    panel: Panel, cell: Cell, splits: Splits, forecast: Forecast, observed: np.ndarray, unaided_factor: float
+) -> dict[str, float]:
+    metric = cell.search.metric
+    by_station = [scores(*pair) for pair in zip(observed, forecast.point, strict=True)]
+    if metric in DISTRIBUTION_METRICS:
+        tables = validation_tables(panel, cell, splits, forecast)
+        for station, calibration in enumerate(calibrate([tables], unaided_factor)):
+            by_station[station] |= validation_scores(tables, station, calibration)
+    by_station = [one for one in by_station if not np.isnan(one[metric])]
+    if not by_station:
+        raise NotApplicable(f"the validation period holds nothing that {metric} could score")
+    # The UI plots the metric that was logged first.
+    return {f"val_{name}": float(np.mean([one[name] for one in by_station])) for name in (metric, *_TRIAL_METRICS)}
+
+
+def _unaided_factor(
+    pipeline: "Pipeline", panel: Panel, cell: Cell, splits: Splits, fold: Fold, aided: Forecast
+) -> float:
+    """Forecasts the fold again with empty archives, and compares the errors where the first forecast had an issue."""
+    nothing = Issued.of(np.empty(0, int), np.empty(0, int), np.empty(0))
+    emptied = replace(panel, issued={name: (nothing,) * len(issues) for name, issues in panel.issued.items()})
+    observed = np.where(unaided(panel, cell.recipe, fold.test), np.nan, targets(panel.values["o3"], splits, fold.test))
+    without, with_issues = (
+        np.nansum(np.abs(point - observed)) for point in (pipeline.predict(emptied, fold.test), aided.point)
+    )
+    return max(float(without / with_issues), 1.0) if with_issues else 1.0
 
 
 def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits: range) -> Test:
     """The first refit of the first repeat also describes the model."""
-    splits = splits_of(cell, panel)
-    result, forecasts = Test(np.empty(0), 0.0, 0.0), []
+    splits, forecasts = splits_of(cell, panel), []
+    result = Test(Forecast(np.empty(0)), 0.0, 0.0)
     for refit in refits:
         fold, pipeline = splits.test_fold(refit), cell.recipe.pipeline(setting, cell.seed + repeat)
         started = perf_counter()
         if refit or repeat:
             forecasts.append(pipeline.fit_predict(panel, fold))
             result.fit_seconds += perf_counter() - started
-            if not pipeline.converged:
+            if not pipeline.model.converged_:
                 result.details["converged"] = False
             continue
         pipeline.fit(panel, fold)
         result.fit_seconds, started = perf_counter() - started, perf_counter()
-        forecasts.append(pipeline.predict_parts(panel, fold.test))
+        forecasts.append(pipeline.forecast(panel, fold.test))
         result.predict_seconds = perf_counter() - started
         result.details = pipeline.model.describe()
-        result.training = _training_sample(pipeline, panel, splits, fold.train, fold.seen)
-    result.forecasts = np.concatenate(forecasts, axis=2)
+        result.training = _training_sample(pipeline, panel, splits, fold)
+    result.forecast = Forecast.joined(forecasts)
     return result
 
 
 def _training_sample(
-    pipeline: "Pipeline", panel: Panel, splits: Splits, origins: np.ndarray, seen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    size = min(max(_TRAINING_SAMPLE // len(splits.leads), _MIN_TRAINING_ORIGINS), len(origins))
-    origins = np.sort(np.random.default_rng(0).choice(origins, size, replace=False))
-    ozone = np.where(np.pad(seen, (0, len(panel) - len(seen))), panel.values["o3"], np.nan)
-    return targets(ozone, splits, origins), pipeline.predict_parts(panel, origins)
+    pipeline: "Pipeline", panel: Panel, splits: Splits, fold: Fold
+) -> tuple[np.ndarray, np.ndarray, Forecast]:
+    size = min(max(_TRAINING_SAMPLE // len(splits.leads), _MIN_TRAINING_ORIGINS), len(fold.train))
+    origins = np.sort(np.random.default_rng(0).choice(fold.train, size, replace=False))
+    ozone = np.where(np.pad(fold.seen, (0, len(panel) - len(fold.seen))), panel.values["o3"], np.nan)
+    return origins, targets(ozone, splits, origins), pipeline.forecast(panel, origins)

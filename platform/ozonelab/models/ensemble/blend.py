@@ -1,31 +1,34 @@
 """A weighted mean of forecasters."""
 
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 from sklearn.base import clone
 
-from ozonelab.models.ensemble.weights import combine
+from ozonelab.models.ensemble.weights import combine, hourly_parts
+from ozonelab.models.forecast import Forecast, Weights
 from ozonelab.models.forecaster import Forecaster
 from ozonelab.samples.samples import Samples
 
 
 class Blend(Forecaster):
-    """`weights` has one entry for each part. Without it, the parts weigh the same."""
+    """`weights` has an entry for each part that forecasts hours. For each daily measure, `daily_weights` has one for
+    the blended curve and one for each part that forecasts days. Without them, all weigh the same."""
 
-    def __init__(self, parts: dict[str, Forecaster], weights: list[float] | None = None) -> None:
-        self.parts, self.weights = parts, weights
+    daily_weights = None
+
+    def __init__(
+        self,
+        parts: dict[str, Forecaster],
+        weights: list[float] | None = None,
+        daily_weights: dict[str, list[float]] | None = None,
+    ) -> None:
+        self.parts, self.weights, self.daily_weights = parts, weights, daily_weights
 
     def fit(self, samples: Samples) -> Self:
         self.fitted_ = {name: clone(part).fit(samples) for name, part in self.parts.items()}
         return self
 
-    def predict_parts(self, samples: Samples) -> np.ndarray:
-        """Parts × stations × origins × leads."""
-        return np.stack([part.predict(samples) for part in self.fitted_.values()])
-
-    def predict(self, samples: Samples) -> np.ndarray:
-        return combine(self.predict_parts(samples), self.weights)
-
-    def describe(self) -> dict[str, Any]:
-        return {"weights": dict(zip(self.parts, combine(np.eye(len(self.parts)), self.weights).tolist(), strict=True))}
+    def predict(self, samples: Samples) -> Forecast:
+        parts = {name: Forecast.of(part.predict(samples)) for name, part in self.fitted_.items()}
+        weights = Weights(weights=self.weights, daily_weights=self.daily_weights)
+        return Forecast(combine(hourly_parts(parts), self.weights), parts=parts, weights=weights)

@@ -2,7 +2,14 @@
 
 import numpy as np
 
+from ozonelab.models.forecast import Forecast
+
 _MAX_CASES = 500_000
+
+
+def hourly_parts(parts: dict[str, Forecast]) -> np.ndarray:
+    """Their point forecasts, stacked."""
+    return np.stack([part.point for part in parts.values() if not part.daily_only])
 
 
 def combine(forecasts: np.ndarray, weights: list[float] | None) -> np.ndarray:

@@ -1,0 +1,192 @@
+"""The daily values of the days that forecasts reach: what was measured, and what the forecast hours give."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ozonelab.errors import SpecError
+from ozonelab.models.forecast import Forecast
+from ozonelab.samples.clock import Clock
+from ozonelab.samples.panel import Panel, take
+from ozonelab.samples.timing import delay, in_scope, is_origin
+from ozonelab.spec.task import Task
+from ozonelab.standards.daily import Measure, daily_maximum, mda8
+from ozonelab.standards.limits import Standard
+
+DAILY_METRICS = ("brier", "mda8_rmse", "mda8_mae")
+_DEFAULT_ORIGIN_HOUR = 23
+_ENOUGH = 0.75
+"""The share of an hour's steps that its mean needs, and of a day's hours that the leads must reach."""
+_EARLY_HOURS = 10
+"""The hours before this one seldom decide a day's value, so a gap in them need not cost today its forecast."""
+_NEXT_MORNING_HOURS = 7
+"""An 8-hour mean may run so far into the next day."""
+_TARGETS = {"mda8": Measure.MDA8, "daily_max": Measure.MAXIMUM}
+
+
+def day_numbers(clock: Clock, rows: np.ndarray) -> np.ndarray:
+    """The rows' days, counted from 1970."""
+    return clock.start.astype("datetime64[D]").astype(int) + rows // clock.per_day
+
+
+def newest_whole_day(task: Task, clock: Clock, origins: np.ndarray, more_hours: int = 0) -> np.ndarray:
+    """The last day whose ozone, and that of so many hours after it, has all arrived at each origin."""
+    return day_numbers(clock, origins + 1 - delay(task, clock, "o3") - more_hours * clock.per_day // 24) - 1
+
+
+def check_metric(metric: str, task: Task, clock: Clock, standard: Standard | None) -> None:
+    """Refuse to tune for a daily score that the task cannot give."""
+    if metric not in DAILY_METRICS:
+        return
+    whole_days = task.target == "mda8" or (not task.daily and task.hours == (0, 24))
+    has_limit = metric == "brier" and standard is not None and bool(standard.limits_1h)
+    if not len(days_ahead(task, clock)) or not (whole_days or has_limit):
+        raise SpecError(
+            f"tuning.metric {metric} scores each day's MDA8, which this task does not forecast. It needs task.target "
+            "mda8, or steps of an hour or less and a task.horizon that reaches the end of a day."
+        )
+
+
+def is_daily_origin(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
+    if task.origin_hour is None and clock.per_day > 1:
+        task = task.model_copy(update={"origin_hour": _DEFAULT_ORIGIN_HOUR})
+    return is_origin(task, clock, rows)
+
+
+def days_ahead(task: Task, clock: Clock) -> np.ndarray:
+    """The days, counted from the origin's own, that a task gives daily values for."""
+    if task.daily:
+        return np.array(task.leads)
+    if not task.horizon or clock.per_day % 24:
+        return np.empty(0, int)
+    day_rows = np.arange(clock.per_day)
+    origin = day_rows[is_daily_origin(task, clock, day_rows)][0]
+    first, last = (np.array([origin, origin + task.horizon]) + 1) * 24 / clock.per_day
+    days = np.arange(int(last // 24) + 1)
+    start, end = 24 * days + task.hours[0], 24 * days + task.hours[1]
+    return days[(first < end) & (last - start >= _ENOUGH * (end - start))]
+
+
+class Days:
+    """Arrays are stations × daily origins × days ahead. A value that the task does not give is NaN."""
+
+    def __init__(self, panel: Panel, task: Task, origins: np.ndarray) -> None:
+        self.panel, self.task, self.ahead = panel, task, days_ahead(task, panel.clock)
+        self.positions = np.flatnonzero(is_daily_origin(task, panel.clock, origins) & bool(len(self.ahead)))
+        """Of the daily origins among those given."""
+        self.origins = origins[self.positions]
+        per_day = panel.clock.per_day
+        # Each origin's own series runs from the day before it to the day after its last.
+        self._rows = (self.origins // per_day - 1)[:, None] * per_day + np.arange(
+            (self.ahead.max(initial=0) + 3) * per_day
+        )
+
+    def of_measured(self, ozone: np.ndarray, standard: Standard | None) -> dict[Measure, np.ndarray]:
+        """`ozone` is stations × rows."""
+        return self.of_series(ozone, _mda8_of(standard))
+
+    def of_series(self, ozone: np.ndarray, rule: Callable[[np.ndarray], np.ndarray]) -> dict[Measure, np.ndarray]:
+        return self._values(self._hours(take(ozone, self._rows)), rule)
+
+    def of_curve(
+        self, point: np.ndarray, rule: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> dict[Measure, np.ndarray]:
+        """From point forecasts joined with the hours already measured. By default MDA8 stays inside the day."""
+        hours = self._hours(self._joined(point))
+        if not self.task.daily:
+            early = hours[..., 24 : 24 + _EARLY_HOURS]
+            early[:] = np.where(np.isnan(early), hours[..., 48 : 48 + _EARLY_HOURS], early)
+            # Past its last lead a forecast repeats its last day: the next origin's would be a look ahead.
+            end = 24 + ((self.origins[:1] % self._per_day + 1 + self.task.horizon) * 24 // self._per_day).sum()
+            hours[..., end : end + 24] = hours[..., end - 24 : end][..., : max(hours.shape[-1] - end, 0)]
+        in_season = in_scope(self.task.model_copy(update={"hours": (0, 24)}), self.panel.clock, self._day_rows())
+        values = self._values(hours, rule or INSIDE_THE_DAY)
+        return {measure: np.where(in_season, value, np.nan) for measure, value in values.items()}
+
+    def of_forecast(self, forecast: Forecast, standard: Standard | None) -> dict[Measure, np.ndarray]:
+        """The model's own daily values where it has them, and otherwise its curve's."""
+        values = self.of_curve(forecast.point, _mda8_of(standard))
+        inside = self.of_curve(forecast.point) if forecast.daily else {}
+        for measure in forecast.daily:
+            own = self.own(forecast, measure)
+            # A mean that spans midnight can only raise the day's value.
+            spanning = values[measure] > inside[measure] + 1e-9
+            own = np.where(spanning, np.maximum(own, values[measure]), own)
+            values[measure] = np.where(np.isnan(own + values[measure]), values[measure], own)
+        return values
+
+    def own(self, forecast: Forecast, measure: Measure) -> np.ndarray:
+        values = np.full((len(forecast.point), len(self.origins), len(self.ahead)), np.nan)
+        if measure in forecast.daily:
+            given = self.ahead < forecast.daily[measure].shape[2]
+            values[..., given] = forecast.daily[measure][:, self.positions][..., self.ahead[given]]
+        return values
+
+    def reached(self, standard: Standard | None) -> dict[Measure, np.ndarray]:
+        """The least that each day's values can be, given the hours already measured."""
+        return self._values(np.nan_to_num(self._hours(self._known())), _mda8_of(standard))
+
+    def share_of_leads(self, marked: np.ndarray) -> np.ndarray:
+        """The mean of stations × origins × leads over each day's leads."""
+        lead_day = (self.origins[:1, None] % self._per_day + np.array(self.task.leads)) // self._per_day
+        inside = self.ahead == lead_day.T if len(self.origins) else np.zeros((marked.shape[2], len(self.ahead)))
+        return marked[:, self.positions] @ (inside / np.maximum(inside.sum(axis=0), 1))
+
+    def index(self) -> pd.DataFrame:
+        """A row for each origin and day, in the arrays' order."""
+        clock, repeats = self.panel.clock, len(self.ahead)
+        known = newest_whole_day(self.task, clock, self.origins, _NEXT_MORNING_HOURS)
+        if self.task.target == "mda8":  # a day's step ends before the next morning is in
+            known = known - 1
+        return pd.DataFrame(
+            {
+                "origin": clock.times(self.origins).repeat(repeats),
+                "day": day_numbers(clock, self._day_rows()).ravel().astype("datetime64[D]").astype("datetime64[us]"),
+                "days_ahead": np.tile(self.ahead, len(self.origins)),
+                "known_day": known.repeat(repeats),
+            }
+        )
+
+    @property
+    def _per_day(self) -> int:
+        return self.panel.clock.per_day
+
+    def _day_rows(self) -> np.ndarray:
+        return (self.origins[:, None] // self._per_day + self.ahead) * self._per_day
+
+    def _known(self) -> np.ndarray:
+        arrived = self._rows <= self.origins[:, None] - delay(self.task, self.panel.clock, "o3")
+        return np.where(arrived, take(self.panel.values["o3"], self._rows), np.nan)
+
+    def _joined(self, point: np.ndarray) -> np.ndarray:
+        series, targets = self._known(), self.origins[:, None] + np.array(self.task.leads)
+        forecast = np.where(in_scope(self.task, self.panel.clock, targets), point[:, self.positions], np.nan)
+        series[:, np.arange(len(targets))[:, None], targets - self._rows[:, :1]] = forecast
+        return series
+
+    def _hours(self, series: np.ndarray) -> np.ndarray:
+        per_hour = self._per_day // 24
+        if per_hour <= 1:
+            return series
+        steps = series.reshape(*series.shape[:2], series.shape[2] // per_hour, per_hour)
+        counts = (~np.isnan(steps)).sum(axis=3)
+        return np.nansum(steps, axis=3) / np.where(counts >= _ENOUGH * per_hour, counts, np.nan)
+
+    def _values(self, series: np.ndarray, rule: Callable[[np.ndarray], np.ndarray]) -> dict[Measure, np.ndarray]:
+        values = {measure: np.full((*series.shape[:2], len(self.ahead)), np.nan) for measure in Measure}
+        if self.task.daily:
+            values[_TARGETS[self.task.target]] = series[..., 1 + self.ahead]
+        elif len(self.origins):
+            values[Measure.MDA8] = rule(series)[..., 1 + self.ahead]
+            values[Measure.MAXIMUM] = daily_maximum(series, self.task.hours)[..., 1 + self.ahead]
+        return values
+
+
+INSIDE_THE_DAY = partial(mda8, rule="china")
+"""The MDA8 that models forecast, whatever the standard: that of the 8-hour means which lie inside the day."""
+
+
+def _mda8_of(standard: Standard | None) -> Callable[[np.ndarray], np.ndarray]:
+    return standard.mda8 if standard else partial(mda8, rule="eu")

@@ -1,0 +1,231 @@
+"""How large a model's errors are: in general, from validation, and lately, from those known at each origin."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ozonelab.pipeline.quantiles import KNOTS, at_levels, log_odds
+
+MEMORY_DAYS = 42
+_DAY_WEIGHTS = 0.5 ** (np.arange(MEMORY_DAYS) / 14)
+_USUAL_WEIGHT = 2.0
+"""Errors of the usual size count as so many days, so that a few known days do not decide alone."""
+_WORST_DAY = 6.0
+"""In usual errors. One day of a failed instrument must not widen the intervals for weeks."""
+_GROUPS, _CASES_PER_GROUP, _DAYS_PER_GROUP = 10, 100, 10
+_CASES_PER_LEAD = 60
+_TRUST_LINE, _TRUST_SHAPE = 30, 150
+"""With so many days, what they show counts as much as the default: no correction, and logistic errors."""
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Point forecasts of one station, a value each, beside what was then measured."""
+
+    point: np.ndarray
+    measured: np.ndarray
+    horizon: np.ndarray
+    """The lead, or the number of days ahead."""
+    day: np.ndarray
+    """The target's day, counted from 1970."""
+    known_day: np.ndarray
+    """The newest day whose errors are all known at the origin."""
+    unaided: np.ndarray
+    """The share of the forecast that was made without the weather or chemistry forecast that the model reads."""
+    teaches: np.ndarray
+    """Whether later forecasts learn from this one's error."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Cases":
+        return Cases(*(getattr(self, one.name)[rows] for one in fields(self)))
+
+    def __add__(self, other: "Cases") -> "Cases":
+        return Cases(*(np.concatenate([getattr(self, one.name), getattr(other, one.name)]) for one in fields(self)))
+
+    def with_errors(self) -> "Cases":
+        return self[~np.isnan(self.point + self.measured)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Errors(ABC):
+    """The distribution of what is measured after a point forecast: centre + spread × scale × shape."""
+
+    unaided_factor: float = 1.0
+    """How much larger errors are without the weather or chemistry forecast."""
+    recent: dict[int, float] = field(default_factory=dict)
+    """The mean error of the last days that it was fitted on, in usual errors."""
+
+    @abstractmethod
+    def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def spread(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        """The usual absolute error."""
+
+    @abstractmethod
+    def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray: ...
+
+    def quantiles(self, point: np.ndarray, horizon: np.ndarray, scale: np.ndarray, levels: ArrayLike) -> np.ndarray:
+        """Cases × levels. They never cross."""
+        quantiles = self.shape(point, horizon, levels)
+        quantiles *= (self.spread(point, horizon) * scale).astype(quantiles.dtype)[:, None]
+        quantiles += self.centre(point, horizon).astype(quantiles.dtype)[:, None]
+        return quantiles
+
+    def scale(self, cases: Cases) -> np.ndarray:
+        """How much wider than usual each case's distribution is, judged by the errors known at its origin."""
+        history = self._errors_by_day(cases) | self.recent
+        known_days, position = np.unique(cases.known_day, return_inverse=True)
+        if not history or not len(known_days):
+            return _widening(cases, self.unaided_factor)
+        days = np.array(sorted(history))
+        sizes = np.array([history[day] for day in days])
+        wanted = known_days[:, None] - np.arange(MEMORY_DAYS)
+        found = np.minimum(np.searchsorted(days, wanted), len(days) - 1)
+        weights = _DAY_WEIGHTS * (days[found] == wanted)
+        lately = ((weights * sizes[found]).sum(axis=1) + _USUAL_WEIGHT) / (weights.sum(axis=1) + _USUAL_WEIGHT)
+        return lately[position] * _widening(cases, self.unaided_factor)
+
+    def _relative(self, cases: Cases) -> np.ndarray:
+        return (cases.measured - self.centre(cases.point, cases.horizon)) / self.spread(cases.point, cases.horizon)
+
+    def _errors_by_day(self, cases: Cases) -> dict[int, float]:
+        cases = cases[cases.teaches].with_errors()
+        days, position = np.unique(cases.day, return_inverse=True)
+        sizes = np.abs(self._relative(cases)) / _widening(cases, self.unaided_factor)
+        means = np.minimum(np.bincount(position, sizes) / np.bincount(position), _WORST_DAY)
+        return dict(zip(days.tolist(), means.tolist(), strict=True))
+
+    def _remembering(self, cases: Cases) -> Self:
+        return replace(self, recent=dict(list(self._errors_by_day(cases).items())[-MEMORY_DAYS:]))
+
+
+def _widening(cases: Cases, unaided_factor: float) -> np.ndarray:
+    return 1 + (unaided_factor - 1) * cases.unaided
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepErrors(Errors):
+    """Errors of single steps. Their size follows the lead and the forecast's level, and their skew the level."""
+
+    ozone_levels: list[float]
+    typical_errors: list[float]
+    shapes: list[list[float]]
+    """Quantiles at `KNOTS`, for each ozone level."""
+    lead_factors: list[float]
+
+    @classmethod
+    def fit(cls, cases: Cases, unaided_factor: float = 1.0) -> "StepErrors | None":
+        """None if nothing was measured."""
+        leads, cases = int(cases.horizon.max(initial=0)) + 1, cases.with_errors()
+        if not len(cases.point):
+            return None
+        misses = np.abs(cases.measured - cases.point) / _widening(cases, unaided_factor)
+        count = min(len(misses) // _CASES_PER_GROUP, len(np.unique(cases.day)) // _DAYS_PER_GROUP, _GROUPS)
+        edges = np.unique(np.quantile(cases.point, np.arange(1, count) / count))
+        group = np.unique(np.searchsorted(edges, cases.point), return_inverse=True)[1]
+        ozone_levels, typical = (np.bincount(group, values) / np.bincount(group) for values in (cases.point, misses))
+        typical = np.maximum(typical, 0.1 * misses.mean() + 1e-9)
+        sized = cls(
+            ozone_levels=ozone_levels.tolist(),
+            typical_errors=typical.tolist(),
+            shapes=[],
+            lead_factors=_by_lead(misses / np.interp(cases.point, ozone_levels, typical), cases.horizon, leads),
+            unaided_factor=unaided_factor,
+        )
+        relative = sized._relative(cases) / sized.scale(cases)
+        # This method takes the order statistics that conformal prediction does.
+        shapes = [np.quantile(relative[group == one], KNOTS, method="weibull").tolist() for one in range(len(typical))]
+        return replace(sized, shapes=shapes)._remembering(cases)
+
+    def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        return point
+
+    def spread(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        return np.interp(point, self.ozone_levels, self.typical_errors) * np.take(
+            self.lead_factors, horizon, mode="clip"
+        )
+
+    def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray:
+        shapes = at_levels(np.array(self.shapes, np.float32), levels)
+        position = np.interp(point, self.ozone_levels, np.arange(len(shapes)))
+        below = position.astype(int)
+        steps = np.diff(shapes, axis=0, append=shapes[-1:])
+        return shapes[below] + (position - below).astype(np.float32)[:, None] * steps[below]
+
+
+def _by_lead(sizes: np.ndarray, lead: np.ndarray, leads: int) -> list[float]:
+    """Each lead's mean. A lead with few errors borrows its neighbours', or one outlier would decide it."""
+    counts, sums = np.bincount(lead, minlength=leads), np.bincount(lead, sizes, leads)
+    means = []
+    for one in range(leads):
+        distance = np.abs(np.arange(leads) - one)
+        near = distance <= np.searchsorted(np.bincount(distance, counts).cumsum(), _CASES_PER_LEAD)
+        means.append(max(float(sums[near].sum() / counts[near].sum()), 0.01))
+    return means
+
+
+@dataclass(frozen=True)
+class DayFit:
+    """The errors of one forecast day. The lines are (intercept, slope) in the point forecast."""
+
+    centre: tuple[float, float]
+    spread: tuple[float, float]
+    shape: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayErrors(Errors):
+    """Errors of a daily value. A year holds few days, so centre and spread are straight lines in the point forecast."""
+
+    days: list[DayFit]
+    """By the number of days ahead."""
+
+    @classmethod
+    def fit(cls, cases: Cases, unaided_factor: float = 1.0) -> "DayErrors | None":
+        """None if fewer than three days were measured."""
+        horizons, cases = range(int(cases.horizon.max(initial=0)) + 1), cases.with_errors()
+        if len(cases.point) < 3:
+            return None
+        own = [cases.horizon == ahead for ahead in horizons]
+        own = [rows if rows.sum() >= 3 else np.ones_like(rows) for rows in own]
+        sized = cls(days=[_lines(cases[rows], unaided_factor) for rows in own], unaided_factor=unaided_factor)
+        relative = sized._relative(cases) / sized.scale(cases)
+        days = [replace(fit, shape=_smoothed_shape(relative[rows])) for fit, rows in zip(sized.days, own, strict=True)]
+        return replace(sized, days=days)._remembering(cases)
+
+    def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        intercept, slope = np.take([day.centre for day in self.days], horizon, axis=0, mode="clip").T
+        return intercept + slope * point
+
+    def spread(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        intercept, slope = np.take([day.spread for day in self.days], horizon, axis=0, mode="clip").T
+        return intercept + slope * point
+
+    def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray:
+        return at_levels(np.array([day.shape for day in self.days]), levels).take(horizon, axis=0, mode="clip")
+
+
+def _lines(cases: Cases, unaided_factor: float) -> DayFit:
+    point, count = cases.point, len(cases.point)
+    trust, level = count / (count + _TRUST_LINE), point.mean()
+    error = cases.measured - point
+
+    # A slope is only as sure as the forecasts are spread out: those of one season say little about another.
+    variation = np.square(point - level).sum() + _TRUST_LINE * (np.var(cases.measured) + (0.5 * level) ** 2) + 1e-9
+    slope = max(float((point - level) @ error / variation), -0.9)
+    intercept = trust * error.mean() - slope * level
+    misses = np.abs(error - intercept - slope * point) / _widening(cases, unaided_factor)
+    usual = misses.mean() * (count + 1) / (count - 1) + 1e-6
+    proportional = usual / max(level, 1e-6)
+    default = 0.5 * proportional * variation - 0.5 * proportional * np.square(point - level).sum()
+    growth = np.clip(((point - level) @ misses + default) / variation, 0, 0.8 * proportional)
+    return DayFit((float(intercept), 1 + slope), (float(usual - growth * level), float(growth)))
+
+
+def _smoothed_shape(relative: np.ndarray) -> list[float]:
+    logistic = np.median(relative) + log_odds(KNOTS) / np.log(4) * max(np.abs(relative).mean(), 1e-3)
+    trust = len(relative) / (len(relative) + _TRUST_SHAPE)
+    return (trust * np.quantile(relative, KNOTS, method="weibull") + (1 - trust) * logistic).tolist()
