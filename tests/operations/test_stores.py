@@ -11,7 +11,7 @@ import ozonelab
 from ozonelab.tracking.store import FORMAT, Store
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def unpacked(request, home):
     with tarfile.open(Path(__file__).with_name("stores") / f"{request.param}.tar.xz") as archive:
         archive.extractall(home.parent, filter="data")

@@ -16,7 +16,8 @@ from ozonelab.api.observations import Data, sources
 from ozonelab.errors import SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
 from ozonelab.evaluation.leaderboard import leaderboard, scored
-from ozonelab.operations.champion import Champion, LoadedChampion, read_champion, save_fit
+from ozonelab.operations.champion import Champion, LoadedChampion, read_champion
+from ozonelab.operations.fit_files import save_fit
 from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.pipeline.intervals import Intervals
 from ozonelab.samples.panel import Panel
@@ -173,7 +174,7 @@ def _refit(
     # One thread, as in the sweep, gives the same numbers.
     with threadpool_limits(cell.recipe.model.cpus):
         pipeline.fit(panel, fold)
-    save_fit(pipeline, cell.recipe.model, path)
+    save_fit(pipeline, cell.recipe, path)
 
     def lacks(station: str) -> tuple[str, ...]:
         position = panel.stations.index(station)

@@ -1,27 +1,22 @@
 """An experiment's promoted cells as one model, and its folder: a JSON manifest and a file of fitted state per cell."""
 
-import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import cloudpickle
 import pandas as pd
 from pydantic import TypeAdapter, with_config
 
 from ozonelab.data.observations import Observations
 from ozonelab.data.predictions import labelled
-from ozonelab.errors import DataError, TrackingError, unknown
+from ozonelab.errors import DataError, unknown
 from ozonelab.models.definition import Model
+from ozonelab.operations.class_names import current_path, stable_name
+from ozonelab.operations.fit_files import load_fit
 from ozonelab.operations.fitted_model import FittedModel
-from ozonelab.pipeline.pipeline import Pipeline
-from ozonelab.pipeline.recipe import Recipe
-from ozonelab.samples.preparation import Preparation
 from ozonelab.spec.data import DataSettings
 
 _MANIFEST = "champion.json"
-_TRUSTED = ("ozonelab.models.", "ozonelab.samples.", "sklearn.", "lightgbm.", "numpy.", "scipy.", "collections.")
-_FITTED = ("cycle", "fillers", "ahead_means")
 
 
 @with_config(ser_json_inf_nan="constants")  # a station without validation data has intervals of NaN
@@ -51,7 +46,10 @@ class Champion:
         return replace(self, members={file: member for file, member in kept.items() if member.serves})
 
     def save(self, folder: Path) -> None:
-        (folder / _MANIFEST).write_bytes(_ADAPTER.dump_json(self, indent=1, exclude={"reading": _unset(self.reading)}))
+        stored = _with_class_names(self, stable_name)
+        (folder / _MANIFEST).write_bytes(
+            _ADAPTER.dump_json(stored, indent=1, exclude={"reading": _unset(self.reading)})
+        )
 
 
 _ADAPTER = TypeAdapter(Champion)
@@ -64,39 +62,19 @@ def _unset(reading: DataSettings) -> dict:
 
 
 def read_champion(folder: Path) -> Champion:
-    return _ADAPTER.validate_json((folder / _MANIFEST).read_bytes())
+    return _with_class_names(_ADAPTER.validate_json((folder / _MANIFEST).read_bytes()), current_path)
 
 
-def runs_own_code(model: Model) -> bool:
-    return any(one.sources or not one.path.startswith(_TRUSTED) for one in model.family())
+def _with_class_names(champion: Champion, rename: Callable[[str], str]) -> Champion:
+    def renamed(model: Model) -> Model:
+        parts = {name: renamed(part) for name, part in model.parts.items()}
+        return replace(model, path=rename(model.path), inner=model.inner and renamed(model.inner), parts=parts)
 
-
-def save_fit(pipeline: Pipeline, model: Model, path: Path) -> None:
-    """skops rebuilds only types that we list, and runs no code. It cannot know a user's own classes."""
-    import skops.io
-
-    state = {"model": pipeline.model} | {name: getattr(pipeline.preparation, name) for name in _FITTED}
-    path.write_bytes(
-        cloudpickle.dumps(state) if runs_own_code(model) else skops.io.dumps(state, compression=8, compresslevel=1)
-    )
-
-
-def load_fit(recipe: Recipe, path: Path) -> Pipeline:
-    if runs_own_code(recipe.model):
-        recipe.model.load_all()
-        state = pickle.loads(path.read_bytes())
-    else:
-        import skops.io
-
-        types = skops.io.get_untrusted_types(file=path)
-        if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
-            raise TrackingError(
-                f"the registered model holds {foreign[0]}, which no ozonelab model does. It was not loaded."
-            )
-        state = skops.io.load(path, trusted=types)
-    preparation = Preparation(recipe.task, recipe.features, recipe.columns, recipe.preprocessing)
-    vars(preparation).update({name: state[name] for name in _FITTED})
-    return Pipeline(preparation, state["model"])
+    members = {
+        file: replace(fitted, recipe=replace(fitted.recipe, model=renamed(fitted.recipe.model)))
+        for file, fitted in champion.members.items()
+    }
+    return replace(champion, members=members)
 
 
 class LoadedChampion:

@@ -1,0 +1,70 @@
+"""A champion of every model family, as earlier releases stored it, forecasts as it did."""
+
+import io
+import tarfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ozonelab
+from ozonelab.operations.champion import LoadedChampion, read_champion
+from ozonelab.operations.fit_files import load_fit, save_fit
+from ozonelab.operations.origins import parse_origins
+from ozonelab.tracking.champions import downloaded
+from ozonelab.tracking.store import Store
+
+STORES = sorted(Path(__file__).with_name("stores").glob("*_families.tar.xz"))
+VALUES = ["observed", "predicted", "lower", "upper"]
+ORIGIN = "2023-07-08"
+
+
+@pytest.fixture(scope="module", params=STORES, ids=lambda path: path.name[0])
+def unpacked(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("families")
+    with tarfile.open(request.param) as archive, pytest.MonkeyPatch.context() as patch:
+        archive.extractall(folder, filter="data")
+        patch.setenv("OZONELAB_HOME", str(folder / "home"))
+        yield folder
+
+
+def each_version(unpacked):
+    store = Store()
+    for (name, number), expected in pd.read_csv(unpacked / "forecasts.csv").groupby(["experiment", "version"]):
+        with downloaded(store, store.client.get_model_version(name, str(number))) as folder:
+            yield folder, expected
+
+
+def test_every_family_forecasts_as_it_did(unpacked):
+    observations, wrong = ozonelab.read_data(unpacked / "observations.csv"), {}
+    for folder, expected in each_version(unpacked):
+        try:
+            table, _ = LoadedChampion(folder).forecast(observations, parse_origins(ORIGIN))
+            np.testing.assert_allclose(table[VALUES], expected[VALUES], rtol=2e-4, atol=1e-3)
+        except Exception as error:  # one report names every family that broke
+            wrong["/".join(expected[["experiment", "model"]].iloc[0])] = repr(error)[:300]
+    assert not wrong, "\n".join(f"{name}: {error}" for name, error in wrong.items())
+
+
+def test_what_is_saved_now_names_no_module_of_ours(unpacked):
+    for folder, _ in each_version(unpacked):
+        champion = read_champion(folder)
+        champion.save(folder)
+        for file, fitted in champion.members.items():
+            save_fit(load_fit(fitted.recipe, folder / file), fitted.recipe, folder / file)
+            content = (folder / file).read_bytes()
+            if zipfile.is_zipfile(folder / file) and content.startswith(b"PK"):
+                content = zipfile.ZipFile(io.BytesIO(content)).read("schema.json")
+            assert b"ozonelab." not in content, f"a class in {fitted.model} shares its name with another"
+            load_fit(fitted.recipe, folder / file)
+        assert '"path": "ozonelab.' not in (folder / "champion.json").read_text()
+
+
+def test_results_and_predictions_open_whole(unpacked):
+    for name in pd.read_csv(unpacked / "forecasts.csv")["experiment"].unique():
+        for kind, table in ("results", ozonelab.results(name)), ("predictions", ozonelab.predictions(name)):
+            expected = pd.read_csv(unpacked / f"{name}_{kind}.csv")
+            found = pd.read_csv(io.StringIO(table.to_csv()))[expected.columns]
+            pd.testing.assert_frame_equal(found, expected, rtol=1e-4, check_dtype=False)
