@@ -5,25 +5,33 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
+import pandas as pd
+
 from ozonelab.api.catalogue import schema
 from ozonelab.api.observations import Data, Settings, observations_for, sources
+from ozonelab.data.observations import Observations
 from ozonelab.data.sources.datasets import DATASETS
 from ozonelab.data.variables import GROUPS
 from ozonelab.errors import SpecError
-from ozonelab.spec.loading import load_experiment
+from ozonelab.home import user_path
+from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.loading import load_experiment, with_settings
+from ozonelab.spec.settings import settings_under
 from ozonelab.spec.task import DAY
 from ozonelab.spec.values import spell
-from ozonelab.spec.yaml_text import to_yaml
+from ozonelab.spec.yaml_text import parse_yaml, rewritten, to_yaml
+from ozonelab.standards.limits import standard
 
 _SCHEMA_FILE = "ozonelab.schema.json"
 _HOUR = timedelta(hours=1)
+_SHORTEST_TEST_DAYS = 30
 _TEMPLATE = """\
 # yaml-language-server: $schema={schema}
 # Made for {stations} station(s), {first:%Y-%m-%d} to {last:%Y-%m-%d}, a value every {measured}.
 description: Which model forecasts tomorrow's ozone best?
 
 # Paths are relative to this file.
-{data}{unit}
+{data}
 task:
 {task}
 
@@ -37,8 +45,8 @@ feature_sets:
     ozone_lags: {lags}  # the newest values
     same_hour: 7  # the target's clock time on each of the last days
     calendar: true
-{inputs}
-# `ozonelab list` shows them all. Four baselines always run.
+{feature_sets}
+# `ozonelab list` shows them all. The baselines always run.
 models:
   ridge:
   lightgbm:
@@ -46,7 +54,7 @@ models:
 
 tuning:
   trials: 10  # per model, station and feature set
-  metric: mae
+  metric: mae  # or rmse, crps, and for warnings brier, mda8_rmse or mda8_mae
 
 standard: who  # or eu, us, india, china, or an 8-hour limit
 """
@@ -56,8 +64,16 @@ _INPUTS = """\
     ozone_lags: {lags}
     same_hour: 7
     calendar: true
-    # known_ahead: [temperature]  # if your files hold a forecast of it
 """
+_FORECASTS = """\
+  forecasts:  # the difference shows what the forecasts are worth
+    inputs: [{groups}]
+    known_ahead: [forecasts]  # from the archives: {ahead}
+    ozone_lags: {lags}
+    same_hour: 7
+    calendar: true
+"""
+_NO_UNIT = "  # unit: ppb  # or ug/m3: the files do not say, and exceedances need it\n"
 _HOURLY_TASK = """\
   step: {step}  # finer data is averaged to this
   horizon: {horizon}  # steps ahead: a shorter step needs more of them
@@ -68,44 +84,74 @@ _DAILY_TASK = """\
 
 
 def init(data: Data, out: str | Path = "experiment.yaml", *, settings: Settings = None) -> Path:
-    """Write a commented experiment that forecasts a day ahead, and beside it the schema that editors use."""
-    path, experiment = Path(out), load_experiment(None, settings)
+    """Write a commented experiment that forecasts a day ahead, and beside it the schema that editors use.
+
+    `settings` are written into it.
+    """
+    path = user_path(out)
     if path.exists():
         raise SpecError(f"{path} exists already. Name another file with --out.")
     if path.suffix not in (".yaml", ".yml"):
         raise SpecError(f"the name of {path} must end in .yaml.")
-    observations = observations_for(experiment, data)
-    ozone = observations.table.dropna(subset="o3")
-    first, last, measured = ozone["time"].min(), ozone["time"].max(), observations.step.to_pytimedelta()
-    step = max(measured, _HOUR)
-    lags = DAY // step if step < DAY else 3
-    columns = [
-        name for name in observations.table.columns[2:] if name != "o3" and observations.table[name].notna().any()
-    ]
-    groups = [group for group, members in GROUPS.items() if set(members) & set(columns)]
+    asked = load_experiment(None, settings_under(settings, ("data", "standard", "task.target", "task.step")))
+    observations = observations_for(asked, data)
+    text = _fitted_text(observations, asked, _data_section(observations, asked, data, path.parent))
+    reading = settings_under(settings, ("data",))
+    if others := {key: value for key, value in (settings or {}).items() if key not in reading}:
+        content = with_settings(parse_yaml(text, path.name), others)
+        text = rewritten(text, json.loads(json.dumps(content, default=str)))
+    written = load_experiment(parse_yaml(text, path.name))
+    standard(written.standard, "ppb")  # stops at a name that is no standard
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    path.with_name(_SCHEMA_FILE).write_text(json.dumps(schema(), indent=1), encoding="utf-8")
+    return path
+
+
+def _data_section(observations: Observations, asked: Experiment, data: Data, folder: Path) -> str:
     files = [
-        str(one) if str(one) in DATASETS else os.path.relpath(one, path.parent)
-        for one in sources(data)
+        str(one) if str(one) in DATASETS else os.path.relpath(user_path(one), folder)
+        for one in sources(data) or asked.data.source
         if isinstance(one, str | Path)
     ]
-    reading = {"source": files} | experiment.data.model_dump(mode="json", exclude_unset=True, exclude={"source"})
-    if [Path(file).name.split(".")[0] for file in files] == list(ozone["station"].unique()[:2]) and len(files) == 1:
-        reading["station_name"] = ozone["station"].iloc[0]  # so that tomorrow's file may have another name
-    text = _TEMPLATE.format(
+    reading = {"source": files} | asked.data.model_dump(mode="json", exclude_unset=True, exclude={"source"})
+    stations = list(observations.table["station"].unique())
+    if len(files) == 1 and stations == [Path(files[0]).name.split(".")[0]]:
+        reading["station_name"] = stations[0]  # so that tomorrow's file may have another name
+    return to_yaml({"data": reading}) + ("" if observations.unit else _NO_UNIT)
+
+
+def _fitted_text(observations: Observations, asked: Experiment, data_section: str) -> str:
+    ozone = observations.table.dropna(subset="o3")
+    first, last, measured = ozone["time"].min(), ozone["time"].max(), observations.step.to_pytimedelta()
+    step = DAY if asked.task.daily else asked.task.step or max(measured, _HOUR)
+    lags = DAY // step if step < DAY else 3
+    table = observations.table.drop(columns=["station", "time", "o3"])
+    columns = [name for name in table if table[name].notna().any()]
+    groups = ", ".join(f'"{group}?"' for group, members in GROUPS.items() if set(members) & set(columns))
+    feature_sets = _INPUTS.format(groups=groups, lags=lags) if groups else ""
+    if observations.forecasts is not None:
+        feature_sets += _FORECASTS.format(groups=groups, lags=lags, ahead=", ".join(observations.forecasts.columns[3:]))
+    return _TEMPLATE.format(
         schema=_SCHEMA_FILE,
         stations=ozone["station"].nunique(),
         first=first,
         last=last,
         measured=spell(measured),
-        data=to_yaml({"data": reading}),
-        unit="" if observations.unit else "  # unit: ppb  # or ug/m3: the files do not say, and exceedances need it\n",
+        data=data_section,
         task=_HOURLY_TASK.format(step=spell(step), horizon=DAY // step) if step < DAY else _DAILY_TASK,
-        test="365d" if last - first >= timedelta(days=3 * 364) else 0.25,
+        test=_test_period(observations, first, last),
         columns=", ".join(columns) or "nothing else",
         lags=lags,
-        inputs=_INPUTS.format(groups=", ".join(f'"{group}?"' for group in groups), lags=lags) if groups else "",
+        feature_sets=feature_sets,
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-    path.with_name(_SCHEMA_FILE).write_text(json.dumps(schema(), indent=1), encoding="utf-8")
-    return path
+
+
+def _test_period(observations: Observations, first: pd.Timestamp, last: pd.Timestamp) -> str:
+    """A year if there are three, or else a quarter of the data. Most of a short archive is left to learn from."""
+    has_three_years = last - first >= timedelta(days=3 * 364)
+    if observations.forecasts is not None:
+        third_of_archive = (last - observations.forecasts["issued"].min()).days // 3
+        if _SHORTEST_TEST_DAYS <= third_of_archive < (364 if has_three_years else (last - first).days // 4):
+            return f"{third_of_archive}d"
+    return "365d" if has_three_years else "0.25"

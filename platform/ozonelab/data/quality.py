@@ -1,16 +1,19 @@
-"""Set aside impossible values and stuck sensors. No reading is judged by a later one, except for scoring."""
+"""Set aside impossible values and failed instruments. No reading is judged by a later one, except for scoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from ozonelab.data.conversions import conversion
+from ozonelab.data.failures import Fault, Readings, Reason, failures, run_ends, whole_runs
 from ozonelab.data.observations import Observations
 from ozonelab.data.variables import GROUPS
 from ozonelab.spec.quality import Quality
 from ozonelab.standards.units import ozone_factor
 
 COUNT_COLUMNS = ["station", "variable", "reason", "count"]
+PERIOD_COLUMNS = ["station", "variable", "reason", "first", "last", "count", "highest"]
 
 # Pollutants come in many units, so their range is wide. Small negative readings are an analyser's noise.
 _POSSIBLE = {
@@ -52,44 +55,73 @@ _VARYING = {
 @dataclass(frozen=True)
 class Checked:
     inputs: pd.DataFrame
-    """The table without impossible values, and without a stuck run from the step at which it reaches the limit."""
+    """The table without impossible values, and without a fault from the step at which it could be told."""
     observed: pd.Series
-    """Ozone for scoring, without any part of a stuck run."""
-    counts: pd.DataFrame
-    """`station`, `variable`, `reason`, `count`."""
+    """Ozone for scoring, without any part of a fault."""
+    periods: pd.DataFrame
+    """Each stretch of readings that was set aside, with `PERIOD_COLUMNS`."""
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        """`station`, `variable`, `reason`, `count`."""
+        return self.periods.groupby(COUNT_COLUMNS[:3], as_index=False)[["count"]].sum()
 
 
-def check(observations: Observations, quality: Quality) -> Checked:
+def check(observations: Observations, quality: Quality, no_is_late: bool = False) -> Checked:
+    """Check a whole network, since its stations are evidence about each other.
+
+    With `no_is_late`, NO reaches the forecaster after ozone does, so it is evidence for scoring only.
+    """
     table = observations.table
     inputs, observed = table.copy(deep=False), table["o3"]
-    if not quality.enabled:
-        return Checked(inputs, observed, pd.DataFrame(columns=COUNT_COLUMNS))
-    stations, names = pd.factorize(table["station"])
-    per_ug = ozone_factor("ug/m3", observations.unit or "ug/m3")
-    possible = _POSSIBLE | {"o3": (_LOWEST * per_ug, quality.ozone_limit * per_ug)}
-    possible |= {name: span for name, span in _POSSIBLE_IN_ANY_UNIT.items() if name not in observations.units}
+    stations = pd.factorize(table["station"])[0]
+    periods = []
+    for variable in table.columns.intersection(["o3", *_POSSIBLE]) if quality.enabled else ():
+        faults = _impossible_and_stuck(observations, variable, stations, quality)
+        if variable == "o3" and quality.failures:
+            faults |= _failures(observations, stations, faults, no_is_late)
+        known, whole = np.zeros((2, len(table)), dtype=bool)
+        for reason, fault in faults.items():
+            if (rows := np.flatnonzero(fault.whole & ~whole)).size:
+                periods.append(_periods(observations, variable, reason, rows))
+            known |= fault.known
+            whole |= fault.whole
+        if known.any():
+            inputs[variable] = table[variable].mask(known)
+        if variable == "o3":
+            observed = observed.mask(whole)
+    if not periods:
+        return Checked(inputs, observed, pd.DataFrame(columns=PERIOD_COLUMNS).astype({"count": int}))
+    return Checked(inputs, observed, pd.concat(periods).sort_values(["station", "first"], ignore_index=True))
+
+
+def _per_ug(observations: Observations) -> float:
+    """One µg/m³ of ozone in the data's unit."""
+    return ozone_factor("ug/m3", observations.unit or "ug/m3")
+
+
+def _impossible_and_stuck(
+    observations: Observations, variable: str, stations: np.ndarray, quality: Quality
+) -> dict[Reason, Fault]:
+    values, per_ug = observations.table[variable].to_numpy(), _per_ug(observations)
+    if variable == "o3":
+        lowest, highest = _LOWEST * per_ug, quality.ozone_limit * per_ug
+    elif variable in _POSSIBLE_IN_ANY_UNIT and variable not in observations.units:
+        lowest, highest = _POSSIBLE_IN_ANY_UNIT[variable]
+    else:
+        lowest, highest = _POSSIBLE[variable]
+    impossible = (values < lowest) | (values > highest)
+    rows = np.flatnonzero(~impossible & ~np.isnan(values))
     hours = observations.step / pd.Timedelta(hours=1)
     length = max(int(np.ceil(quality.stuck_hours / hours)), min(quality.stuck_hours, _SHORTEST_RUN))
-    counts = []
-    for variable in table.columns.intersection(list(possible)):
-        values = table[variable].to_numpy()
-        impossible = (values < possible[variable][0]) | (values > possible[variable][1])
-        rows = np.flatnonzero(~impossible & ~np.isnan(values))
-        known, whole = np.zeros((2, len(table)), dtype=bool)
-        for span, steps, jitter in _stuck_rules(variable, length, per_ug, observations.unit is not None):
-            ends = _run_ends(values[rows], stations[rows], steps, jitter)
-            ends &= (span[0] < values[rows]) & (values[rows] < span[1])
-            known[rows[ends]] = True
-            if variable == "o3":
-                whole[rows] |= pd.Series(ends[::-1]).rolling(steps, min_periods=1).max().to_numpy(dtype=bool)[::-1]
-        if variable == "o3":
-            observed = observed.mask(impossible | whole)
-        if (impossible | known).any():
-            inputs[variable] = table[variable].mask(impossible | known)
-        for reason, chosen in (("impossible", impossible), ("stuck", known | whole)):
-            tally = np.bincount(stations[chosen])
-            counts += [(names[station], variable, reason, int(tally[station])) for station in np.flatnonzero(tally)]
-    return Checked(inputs, observed, pd.DataFrame(sorted(counts), columns=COUNT_COLUMNS))
+    known, whole = np.zeros((2, len(values)), dtype=bool)
+    for span, steps, jitter in _stuck_rules(variable, length, per_ug, observations.unit is not None):
+        ends = run_ends(values[rows], stations[rows], steps, jitter)
+        ends &= (span[0] < values[rows]) & (values[rows] < span[1])
+        known[rows[ends]] = True
+        # Only ozone is scored, so only its runs are also set aside with hindsight.
+        whole[rows] |= whole_runs(ends, steps) if variable == "o3" else ends
+    return {Reason.IMPOSSIBLE: Fault(impossible, impossible), Reason.STUCK: Fault(known, whole)}
 
 
 def _stuck_rules(
@@ -102,12 +134,42 @@ def _stuck_rules(
     return [((_DETECTION_LIMIT * per_ug, np.inf), length, 0), ((-np.inf, np.inf), _FLAT * length, jitter)]
 
 
-def _run_ends(values: np.ndarray, stations: np.ndarray, steps: int, jitter: float) -> np.ndarray:
-    """Where a reading and those before it, `steps` in all at one station, lie within `jitter` of each other."""
-    position = np.arange(len(values))
-    breaks = (np.abs(np.diff(values, prepend=np.inf)) > jitter) | (np.diff(stations, prepend=-1) != 0)
-    ends = position - np.maximum.accumulate(position * breaks) >= steps - 1
-    if jitter and ends.any():
-        window = pd.Series(values).rolling(steps)
-        ends &= (window.max() - window.min()).to_numpy() <= jitter
-    return ends
+def _failures(
+    observations: Observations, stations: np.ndarray, earlier: dict[Reason, Fault], no_is_late: bool
+) -> dict[Reason, Fault]:
+    """The failures of ozone analysers, among the readings that are not known to be wrong already."""
+    table = observations.table
+    usable = table["o3"].notna().to_numpy() & ~np.any([fault.known for fault in earlier.values()], axis=0)
+    unmeasured = np.full(usable.sum(), np.nan)
+    readings = Readings(
+        table["o3"].to_numpy()[usable] / _per_ug(observations),
+        _no_in_ug(observations)[usable] if "no" in table else unmeasured,
+        stations[usable],
+        table["time"].to_numpy()[usable],
+        observations.step.to_timedelta64(),
+    )
+    with_hindsight = failures(readings)
+    at_the_time = failures(replace(readings, no=unmeasured)) if no_is_late else with_hindsight
+    faults = {}
+    for reason, fault in with_hindsight.items():
+        known, whole = np.zeros((2, len(table)), dtype=bool)
+        known[usable], whole[usable] = at_the_time[reason].known, fault.whole
+        faults[reason] = Fault(known, whole)
+    return faults
+
+
+def _no_in_ug(observations: Observations) -> np.ndarray:
+    """NaN for impossible values. Without a unit NO is taken to be in µg/m³, which can only understate it."""
+    values, unit = observations.table["no"].to_numpy(), observations.units.get("no")
+    factor = conversion("no", unit, "ug/m3")[0] if unit in ("ppb", "ppm", "mg/m3") else 1
+    return np.where(values <= _POSSIBLE["no"][1], values * factor, np.nan)
+
+
+def _periods(observations: Observations, variable: str, reason: Reason, rows: np.ndarray) -> pd.DataFrame:
+    """These rows as stretches, each of which ends at a pause of over a day."""
+    chosen = observations.table[["station", "time", variable]].iloc[rows]
+    pauses = chosen["time"].diff() > max(observations.step, pd.Timedelta(days=1))
+    stretches = chosen.groupby(["station", pauses.cumsum().rename("stretch")], observed=True).agg(
+        first=("time", "min"), last=("time", "max"), count=("time", "size"), highest=(variable, "max")
+    )
+    return stretches.reset_index().assign(variable=variable, reason=reason.value)[PERIOD_COLUMNS]

@@ -14,7 +14,7 @@ class Summary:
     facts: dict[str, str]
     """Format, unit, step, period and size, then the source and licence of a named data set."""
     stations: pd.DataFrame
-    """`station`, `first`, `last`, and the count, mean and maximum of ozone as read."""
+    """`station`, `first`, `last`, and the count, mean and maximum of ozone as read, and any coordinates."""
     coverage: pd.DataFrame
     """`station`, then for each variable the percentage of the station's period that has a value."""
     columns: pd.DataFrame
@@ -22,6 +22,9 @@ class Summary:
     set_aside: pd.DataFrame
     """`station`, `variable`, `reason`, `count`: while reading, and by the quality checks."""
     warnings: list[str]
+    periods: pd.DataFrame
+    """What the quality checks set aside, stretch by stretch: `station`, `variable`, `reason`, `first`, `last`,
+    `count` and the `highest` reading."""
 
 
 def summarise(observations: Observations, quality: Quality) -> Summary:
@@ -44,12 +47,19 @@ def summarise(observations: Observations, quality: Quality) -> Summary:
         "Stations": str(len(stations)),
         "Ozone": f"{table['o3'].count():,} values, mean {table['o3'].mean():.2f} {observations.unit or ''}".strip(),
     }
+    if observations.stations is not None:
+        facts["Stations"] += f", {stations.index.isin(observations.stations['station']).sum()} with coordinates"
+        stations = stations.join(observations.stations.set_index("station")[["latitude", "longitude"]])
     if observations.forecasts is not None:
-        forecasts = observations.forecasts
-        facts["Forecasts"] = f"{forecasts['issued'].nunique():,} issues of {', '.join(forecasts.columns[3:])}"
+        issued = observations.forecasts["issued"]
+        facts["Forecasts"] = (
+            f"{issued.nunique():,} issues from {issued.min():%Y-%m-%d} to {issued.max():%Y-%m-%d} "
+            f"of {', '.join(observations.forecasts.columns[3:])}"
+        )
     if observations.credits:
         facts["Source"] = " ".join(observations.credits)
-    rows = [*observations.set_aside, *check(observations, quality).counts.itertuples(index=False, name=None)]
+    checked = check(observations, quality)
+    rows = [*observations.set_aside, *checked.counts.itertuples(index=False, name=None)]
     return Summary(
         facts,
         stations.round({"o3_mean": 2, "o3_max": 2}).reset_index(),
@@ -57,4 +67,5 @@ def summarise(observations: Observations, quality: Quality) -> Summary:
         pd.DataFrame(observations.columns, columns=["column", "read_as"]),
         pd.DataFrame(sorted(rows), columns=COUNT_COLUMNS),
         observations.warnings,
+        checked.periods,
     )

@@ -11,7 +11,6 @@ from ozonelab.errors import SpecError, unknown
 from ozonelab.home import user_path
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.settings import SECTION_OF, key_path
-from ozonelab.spec.settings import parse_settings as parse_settings
 from ozonelab.spec.shipped import shipped
 from ozonelab.spec.values import listed
 from ozonelab.spec.yaml_text import read_yaml
@@ -21,17 +20,25 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 def load_experiment(
-    name: str | Path | None, settings: Mapping[str, Any] | None = None, models: Sequence[str] | str = ()
+    name: str | Path | Mapping[str, Any] | None,
+    settings: Mapping[str, Any] | None = None,
+    models: Sequence[str] | str = (),
 ) -> Experiment:
-    """`settings` maps dotted keys to values. `models` narrows the experiment to these, adding any that it lacks."""
-    path = None if name is None else locate(name)
-    content = _with_parents(path, ()) if path else {}
+    """The experiment with this name or file, or with this content.
+
+    `settings` maps dotted keys to values. `models` narrows the experiment to these, adding any that it lacks.
+    """
+    if name is None or isinstance(name, Mapping):
+        where, content = "", _extended(_normalise(dict(name or {}), Path(), "the experiment"), Path(), ())
+    else:
+        path = locate(name)
+        where, content = f"{path.name}: ", _from_file(path, ())
     content = with_settings(content, settings or {})
     if models:
         known, names = content.get("models", {}), [name for entry in listed(models) for name in listed(entry)]
         chosen = _normalise({"models": names}, Path(), "--models")["models"]
         content["models"] = {name: known.get(name, entry) for name, entry in chosen.items()}
-    return _validated(content, f"{path.name}: " if path else "")
+    return _validated(content, where)
 
 
 def override(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
@@ -41,6 +48,8 @@ def override(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
 def with_settings(content: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """An experiment file's content with these settings merged into it."""
     for key, value in settings.items():
+        if key_path(key)[0] == "extends":
+            raise SpecError("extends cannot be a setting. Write it in the experiment file.")
         for part in reversed(key_path(key)):
             value = {part: value}
         content = _merge(content, _normalise(value, Path(), "--set"), replace_search=".search." not in key)
@@ -88,13 +97,17 @@ def _explain(error: ValidationError) -> str:
     return f"{where}: {message}" if where else message
 
 
-def _with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _from_file(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children:
         raise SpecError(f"{path.name} extends itself.")
     content = {"name": path.stem} | _normalise(read_yaml(path), path.parent, path.name)
+    return _extended(content, path.parent, (*children, path.resolve()))
+
+
+def _extended(content: dict[str, Any], folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    """The content on top of the experiment that it extends, if any."""
     parent = content.pop("extends", None)
-    inherited = _with_parents(locate(str(parent), path.parent), (*children, path.resolve())) if parent else {}
-    return _merge(inherited, content)
+    return _merge(_from_file(locate(str(parent), folder), children) if parent else {}, content)
 
 
 class _Whole(dict):
@@ -155,8 +168,9 @@ def _merge(
     merged = dict(base)
     for key, value in change.items():
         if value is False and section in _ENTRIES:
-            if merged.pop(key, None) is None:
+            if key not in merged:
                 raise SpecError(f"{section}: " + unknown("entry to remove", key, base))
+            del merged[key]
         elif isinstance(value, dict):
             whole = (
                 isinstance(value, _Whole) or (key == "search" and replace_search) or not isinstance(base.get(key), dict)

@@ -83,6 +83,26 @@ def to_yaml(content: Any) -> str:
     return text.getvalue()
 
 
+def rewritten(text: str, content: dict[str, Any]) -> str:
+    """A YAML text changed to hold this content. What stays the same keeps its comments."""
+    editor, result = YAML(pure=True), io.StringIO()
+    editor.width, editor.preserve_quotes = 120, True
+    document = editor.load(text)
+    _update(document, content)
+    editor.dump(document, result)
+    return result.getvalue()
+
+
+def _update(old: dict[str, Any], new: dict[str, Any]) -> None:
+    for key in old.keys() - new.keys():
+        del old[key]
+    for key, value in new.items():
+        if isinstance(old.get(key), dict) and isinstance(value, dict):
+            _update(old[key], value)
+        elif key not in old or (old[key] != value and (old[key], value) != (None, {})):
+            old[key] = value
+
+
 def _check_size(root: Node, where: str) -> None:
     """Count the values with aliases expanded, before anything is built from them."""
     waiting, count = [root], 0

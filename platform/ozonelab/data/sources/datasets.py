@@ -15,11 +15,13 @@ class Dataset:
     source: str
     licence: str
     address: str = ""
-    """The folder of its files, which checksums.csv lists."""
+    """What the paths of its files, which checksums.csv lists, are relative to."""
 
 
 DATASETS = {
-    "demo": Dataset("3 simulated stations, hourly, 3 years, with weather and pollutants", "simulated", "MIT"),
+    "demo": Dataset(
+        "3 simulated stations, hourly, 3 years, with weather, pollutants and forecasts", "simulated", "MIT"
+    ),
     "beijing": Dataset(
         "12 stations, hourly, March 2013 to February 2017, with weather and pollutants",
         "Beijing Municipal Environmental Monitoring Center; S. Chen, UCI data set 501, doi:10.24432/C5RK5G",
@@ -47,6 +49,12 @@ DATASETS = {
         "https://raw.githubusercontent.com/ToddMitchellGH/National-Park-Service-Ozone/"
         "8d2d0a62dc126c66ecd52cff242b790d98d58b8d/Data/",
     ),
+    "mexico": Dataset(
+        "Mexico City, 36 stations, hourly, 2015 to 2017, with weather, NO2 and coordinates",
+        "Mexico City's RAMA and REDMET networks, github.com/JAlberto9/Contaminacion_CDMX",
+        "none stated",
+        "https://raw.githubusercontent.com/JAlberto9/Contaminacion_CDMX/3b81fad3935ea802ec68941e11a2678de236b831/",
+    ),
 }
 
 
@@ -62,20 +70,19 @@ def download(address: str, checksums: dict[str, str], folder: Path) -> list[Path
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
+    local = {file: folder / Path(file).name for file in checksums}
     wanted = [
-        file
-        for file, checksum in checksums.items()
-        if not (folder / file).is_file() or pooch.file_hash(str(folder / file)) != checksum
+        file for file, path in local.items() if not path.is_file() or pooch.file_hash(str(path)) != checksums[file]
     ]
     for number, file in enumerate(wanted):
-        print(f"Downloading {file} ({number + 1} of {len(wanted)})", file=sys.stderr)
+        print(f"Downloading {local[file].name} ({number + 1} of {len(wanted)})", file=sys.stderr)
         downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=15)
         try:
-            pooch.retrieve(address + file, checksums[file], file, folder, downloader=downloader)
+            pooch.retrieve(address + file, checksums[file], local[file].name, folder, downloader=downloader)
         except (OSError, ValueError) as error:
             cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
             addresses = "".join(f"\n  {address}{name}" for name in wanted[number:])
             raise DataError(
                 f"could not download {file} ({cause}). Fetch these files and put them in {folder}:{addresses}"
             ) from error
-    return [folder / file for file in checksums]
+    return list(local.values())

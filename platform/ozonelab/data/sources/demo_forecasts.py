@@ -27,7 +27,7 @@ def simulated_archive(
         true = {name: values[rows] for name, values in truth[station].items()}
         # A grid cell is smoother than a station, and the model makes too much ozone at night and in summer.
         smooth = np.convolve(truth[station]["o3"], np.ones(5) / 5, "same")[rows]
-        ozone = (14 + 0.85 * smooth) * np.exp(0.1 * summer + 0.1 * chemistry + 0.05 * warmth) + 4 * chemistry
+        ozone = (14 + 0.85 * smooth) * np.exp(0.16 * summer + 0.1 * chemistry + 0.05 * warmth) + 4 * chemistry
         forecast = {
             "temperature": true["temperature"] + 0.8 * summer + 1.3 * warmth,
             "humidity": (true["humidity"] - 3 * summer + 5 * damp - 2 * warmth).clip(5, 100),
