@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
 
 from ozonelab.pipeline.daily import DailyCalibration
-from ozonelab.pipeline.errors import StepErrors
+from ozonelab.pipeline.errors import Drift, StepErrors
 from ozonelab.pipeline.quantiles import at_levels
 
 OWN_QUANTILE = "own_"
@@ -36,7 +36,9 @@ class Calibration:
             values = np.sort(np.column_stack([rows[name] for _, name in own]), axis=1)
             quantiles = at_levels(values, levels, [level for level, _ in own])
         elif self.steps:
-            quantiles = self.steps.quantiles(rows["predicted"], rows["lead"], rows["scale"], levels)
+            quantiles = self.steps.quantiles(
+                rows["predicted"], rows["lead"], Drift(rows["shift"], rows["scale"]), levels
+            )
         else:
             quantiles = np.full((len(rows["predicted"]), np.size(levels)), np.nan)
         return np.maximum(quantiles, 0, out=quantiles)
@@ -47,7 +49,7 @@ _ADAPTER = TypeAdapter(Calibration)
 
 def numeric_columns(stored: pd.DataFrame) -> dict[str, np.ndarray]:
     """What `Calibration.quantiles` reads of a cell's predictions."""
-    wanted = [name for name in stored if name in ("predicted", "lead", "scale") or name.startswith(OWN_QUANTILE)]
+    wanted = [name for name in stored if name in ("predicted", "lead", *Drift._fields) or name.startswith(OWN_QUANTILE)]
     return {name: stored[name].to_numpy() for name in wanted}
 
 

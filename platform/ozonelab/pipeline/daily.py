@@ -100,7 +100,7 @@ class DailyCalibration:
             return columns
         reached = estimates[f"reached_{measure}"].fillna(0).to_numpy()
         levels = [0.5, *interval_levels(goal.coverage), *KNOTS]
-        quantiles = errors.quantiles(cases.point, cases.horizon, errors.scale(cases), levels)
+        quantiles = errors.quantiles(cases.point, cases.horizon, errors.drift(cases), levels)
         columns |= dict(zip(names, np.maximum(quantiles[:, :3].T, reached), strict=False))
         for name, limit, margin in _limits(goal.standard, measure):
             chance = chance_above(quantiles[:, 3:], limit + margin)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +13,15 @@ MEMORY_DAYS = 42
 _DAY_WEIGHTS = 0.5 ** (np.arange(MEMORY_DAYS) / 14)
 _USUAL_WEIGHT = 2.0
 """Errors of the usual size count as so many days, so that a few known days do not decide alone."""
-_WORST_DAY = 6.0
+_CHANCE_BIAS = 0.3
+"""A bias of this share of the errors' size is followed half way."""
+_USUAL_RMS = 1.3
+"""The root mean square of errors whose mean absolute value is 1, for a bell curve with somewhat heavy tails."""
+_WORST_DAY = 10.0
 """In usual errors. One day of a failed instrument must not widen the intervals for weeks."""
 _GROUPS, _CASES_PER_GROUP, _DAYS_PER_GROUP = 10, 100, 10
 _CASES_PER_LEAD = 60
-_TRUST_LINE, _TRUST_SHAPE = 30, 150
+_TRUST_LINE, _TRUST_SHAPE = 30, 60
 """With so many days, what they show counts as much as the default: no correction, and logistic errors."""
 
 
@@ -48,14 +52,21 @@ class Cases:
         return self[~np.isnan(self.point + self.measured)]
 
 
+class Drift(NamedTuple):
+    """How far the newest errors lie to one side, and their root mean square around that. Both are in usual errors."""
+
+    shift: np.ndarray
+    scale: np.ndarray
+
+
 @dataclass(frozen=True, kw_only=True)
 class Errors(ABC):
-    """The distribution of what is measured after a point forecast: centre + spread × scale × shape."""
+    """The distribution of what is measured after a point forecast: centre + spread × (shift + scale × shape)."""
 
     unaided_factor: float = 1.0
     """How much larger errors are without the weather or chemistry forecast."""
-    recent: dict[int, float] = field(default_factory=dict)
-    """The mean error of the last days that it was fitted on, in usual errors."""
+    recent: dict[int, tuple[float, float]] = field(default_factory=dict)
+    """The mean error and the mean squared error of the last days that it was fitted on, in usual errors."""
 
     @abstractmethod
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray: ...
@@ -67,39 +78,52 @@ class Errors(ABC):
     @abstractmethod
     def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray: ...
 
-    def quantiles(self, point: np.ndarray, horizon: np.ndarray, scale: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    def quantiles(self, point: np.ndarray, horizon: np.ndarray, drift: Drift, levels: ArrayLike) -> np.ndarray:
         """Cases × levels. They never cross."""
-        quantiles = self.shape(point, horizon, levels)
-        quantiles *= (self.spread(point, horizon) * scale).astype(quantiles.dtype)[:, None]
-        quantiles += self.centre(point, horizon).astype(quantiles.dtype)[:, None]
+        quantiles, spread = self.shape(point, horizon, levels), self.spread(point, horizon)
+        quantiles *= (spread * drift.scale).astype(quantiles.dtype)[:, None]
+        quantiles += (self.centre(point, horizon) + spread * drift.shift).astype(quantiles.dtype)[:, None]
         return quantiles
 
-    def scale(self, cases: Cases) -> np.ndarray:
-        """How much wider than usual each case's distribution is, judged by the errors known at its origin."""
-        history = self._errors_by_day(cases) | self.recent
+    def drift(self, cases: Cases) -> Drift:
+        """For each case, from the errors known at its origin."""
+        history, widening = self._errors_by_day(cases) | self.recent, _widening(cases, self.unaided_factor)
         known_days, position = np.unique(cases.known_day, return_inverse=True)
-        if not history or not len(known_days):
-            return _widening(cases, self.unaided_factor)
+        if not history:
+            return Drift(np.zeros_like(widening), _USUAL_RMS * widening)
         days = np.array(sorted(history))
-        sizes = np.array([history[day] for day in days])
         wanted = known_days[:, None] - np.arange(MEMORY_DAYS)
         found = np.minimum(np.searchsorted(days, wanted), len(days) - 1)
         weights = _DAY_WEIGHTS * (days[found] == wanted)
-        lately = ((weights * sizes[found]).sum(axis=1) + _USUAL_WEIGHT) / (weights.sum(axis=1) + _USUAL_WEIGHT)
-        return lately[position] * _widening(cases, self.unaided_factor)
+        means, squares = (weights * np.array([history[day] for day in days]).T[:, found]).sum(axis=2)
+        total = weights.sum(axis=1) + _USUAL_WEIGHT
+        bias, square = means / total, (squares + _USUAL_WEIGHT * _USUAL_RMS**2) / total
+        # A spell of weather looks like a bias too, so a small one is mostly ignored.
+        shift = bias**3 / (bias**2 + _CHANCE_BIAS**2 * square)
+        scale = np.sqrt(square - 2 * shift * bias + shift**2)
+        return Drift(shift[position], scale[position] * widening)
 
     def _relative(self, cases: Cases) -> np.ndarray:
         return (cases.measured - self.centre(cases.point, cases.horizon)) / self.spread(cases.point, cases.horizon)
 
-    def _errors_by_day(self, cases: Cases) -> dict[int, float]:
+    def _without_drift(self, cases: Cases) -> np.ndarray:
+        drift = self.drift(cases)
+        return (self._relative(cases) - drift.shift) / drift.scale
+
+    def _errors_by_day(self, cases: Cases) -> dict[int, tuple[float, float]]:
         cases = cases[cases.teaches].with_errors()
         days, position = np.unique(cases.day, return_inverse=True)
-        sizes = np.abs(self._relative(cases)) / _widening(cases, self.unaided_factor)
-        means = np.minimum(np.bincount(position, sizes) / np.bincount(position), _WORST_DAY)
-        return dict(zip(days.tolist(), means.tolist(), strict=True))
+        errors = np.clip(self._relative(cases) / _widening(cases, self.unaided_factor), -_WORST_DAY, _WORST_DAY)
+        means = [(np.bincount(position, values) / np.bincount(position)).tolist() for values in (errors, errors**2)]
+        return dict(zip(days.tolist(), zip(*means, strict=True), strict=True))
 
     def _remembering(self, cases: Cases) -> Self:
         return replace(self, recent=dict(list(self._errors_by_day(cases).items())[-MEMORY_DAYS:]))
+
+
+def _seasons_seen(cases: Cases) -> float:
+    """From 0 to 1. A bias that was seen in part of the year may be its reverse in the rest, so it counts for less."""
+    return min(len(np.unique(cases.day % 365 // 7)) / 48, 1) ** 3
 
 
 def _widening(cases: Cases, unaided_factor: float) -> np.ndarray:
@@ -135,9 +159,8 @@ class StepErrors(Errors):
             lead_factors=_by_lead(misses / np.interp(cases.point, ozone_levels, typical), cases.horizon, leads),
             unaided_factor=unaided_factor,
         )
-        relative = sized._relative(cases) / sized.scale(cases)
-        # This method takes the order statistics that conformal prediction does.
-        shapes = [np.quantile(relative[group == one], KNOTS, method="weibull").tolist() for one in range(len(typical))]
+        relative = sized._without_drift(cases)
+        shapes = [_shape(relative[group == one], _seasons_seen(cases)) for one in range(len(typical))]
         return replace(sized, shapes=shapes)._remembering(cases)
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
@@ -192,8 +215,11 @@ class DayErrors(Errors):
         own = [cases.horizon == ahead for ahead in horizons]
         own = [rows if rows.sum() >= 3 else np.ones_like(rows) for rows in own]
         sized = cls(days=[_lines(cases[rows], unaided_factor) for rows in own], unaided_factor=unaided_factor)
-        relative = sized._relative(cases) / sized.scale(cases)
-        days = [replace(fit, shape=_smoothed_shape(relative[rows])) for fit, rows in zip(sized.days, own, strict=True)]
+        relative = sized._without_drift(cases)
+        days = [
+            replace(fit, shape=_shape(relative[rows], _seasons_seen(cases)))
+            for fit, rows in zip(sized.days, own, strict=True)
+        ]
         return replace(sized, days=days)._remembering(cases)
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
@@ -210,13 +236,13 @@ class DayErrors(Errors):
 
 def _lines(cases: Cases, unaided_factor: float) -> DayFit:
     point, count = cases.point, len(cases.point)
-    trust, level = count / (count + _TRUST_LINE), point.mean()
+    seen, level = _seasons_seen(cases), point.mean()
     error = cases.measured - point
 
     # A slope is only as sure as the forecasts are spread out: those of one season say little about another.
     variation = np.square(point - level).sum() + _TRUST_LINE * (np.var(cases.measured) + (0.5 * level) ** 2) + 1e-9
-    slope = max(float((point - level) @ error / variation), -0.9)
-    intercept = trust * error.mean() - slope * level
+    slope = seen * max(float((point - level) @ error / variation), -0.9)
+    intercept = seen * count / (count + _TRUST_LINE) * error.mean() - slope * level
     misses = np.abs(error - intercept - slope * point) / _widening(cases, unaided_factor)
     usual = misses.mean() * (count + 1) / (count - 1) + 1e-6
     proportional = usual / max(level, 1e-6)
@@ -225,7 +251,14 @@ def _lines(cases: Cases, unaided_factor: float) -> DayFit:
     return DayFit((float(intercept), 1 + slope), (float(usual - growth * level), float(growth)))
 
 
-def _smoothed_shape(relative: np.ndarray) -> list[float]:
-    logistic = np.median(relative) + log_odds(KNOTS) / np.log(4) * max(np.abs(relative).mean(), 1e-3)
-    trust = len(relative) / (len(relative) + _TRUST_SHAPE)
-    return (trust * np.quantile(relative, KNOTS, method="weibull") + (1 - trust) * logistic).tolist()
+def _shape(errors: np.ndarray, seen: float) -> list[float]:
+    """Quantiles of errors that have been freed of their drift.
+
+    Only a whole year tells their median and their width. Few errors do not tell their form either.
+    """
+    own = np.quantile(errors, KNOTS, method="weibull")
+    median, deviation = np.median(errors), errors.std()
+    logistic = log_odds(KNOTS) * np.sqrt(3) / np.pi
+    trust = len(errors) / (len(errors) + _TRUST_SHAPE) * (1 + seen) / 2 if deviation > 1e-9 else 0
+    form = trust * (own - median) / max(deviation, 1e-9) + (1 - trust) * logistic
+    return (seen * median + (seen * deviation + 1 - seen) * form).tolist()

@@ -34,7 +34,10 @@ class Pipeline:
         return self
 
     def forecast(self, panel: Panel, origins: np.ndarray) -> Forecast:
-        return self._to_ozone(self.model.predict(self.preparation.samples(panel, origins)), panel, origins)
+        return self.forecast_samples(panel, self.preparation.samples(panel, origins))
+
+    def forecast_samples(self, panel: Panel, samples: Samples) -> Forecast:
+        return self._to_ozone(self.model.predict(samples), panel, samples.origins)
 
     def predict(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """The point forecast alone: stations × origins × leads."""

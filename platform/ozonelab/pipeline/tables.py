@@ -137,11 +137,12 @@ class ForecastTables:
 
     def distributions(self, station: int, cases: Cases, calibration: Calibration) -> dict[str, np.ndarray]:
         """The columns from which the calibration gives any quantile."""
-        scale = calibration.steps.scale(cases) if calibration.steps else np.ones(len(cases.point))
+        drift = calibration.steps.drift(cases)._asdict() if calibration.steps else {}
+        drift = {name: values.astype(np.float32) for name, values in drift.items()}
         own = {
             f"{OWN_QUANTILE}{level}": values[station][self.scope] for level, values in self.forecast.quantiles.items()
         }
-        return {"lead": cases.horizon, "predicted": cases.point, "scale": scale.astype(np.float32)} | own
+        return {"lead": cases.horizon, "predicted": cases.point} | drift | own
 
     def daily(self, station: int, calibration: Calibration) -> pd.DataFrame:
         return calibration.days.table(self.estimates(station), self.goal)

@@ -69,6 +69,8 @@ class Experiment(Section):
     """What counts as an exceedance: `who`, `eu`, `us`, `india`, `china`, or an 8-hour limit in the data's unit."""
     warn_above: float | None = Field(default=None, gt=0, lt=1)
     """Warn when the chance of passing the limit is above this. Without it, it is chosen on validation data."""
+    explain: Annotated[Literal["winner", "all", "none"], Lowered] = "winner"
+    """Which models get permutation importances and partial dependence. Each is fitted once more for that."""
     timeout: Duration = timedelta(hours=2)
     """A trial that runs longer than this fails."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ozonelab.evaluation.metrics import j2, scores
 from ozonelab.evaluation.probability import daily_metrics
 from ozonelab.models.forecast import Forecast
+from ozonelab.operations.data_extent import DataExtent
 from ozonelab.pipeline.blending import blended
 from ozonelab.pipeline.calibration import Calibration, numeric_columns
 from ozonelab.pipeline.days import Days
@@ -79,6 +80,7 @@ def score(panel: Panel, cell: Cell, validation: Validation, repeats: list[list[T
         details["intervals"] = asdict(
             Intervals.calibrate(validated[station], validation.forecast.point[station], cell.goal.coverage)
         )
+        details["launched_on"] = asdict(DataExtent.of(panel, station))
         results.append(CellResult(panel.stations[station], metrics, details, files))
     return results
 
@@ -106,6 +108,10 @@ def _parquet(table: pd.DataFrame) -> bytes:
     names = [name for name, kind in table.dtypes.items() if kind != "float64" and kind != "float32"]
     # Looking for repeats among forecasts takes longer than writing them.
     table.to_parquet(
-        file, index=False, compression="zstd", write_statistics=False, use_dictionary=[*names, "observed", "scale"]
+        file,
+        index=False,
+        compression="zstd",
+        write_statistics=False,
+        use_dictionary=[*names, "observed", "shift", "scale"],
     )
     return file.getvalue()

@@ -1,0 +1,142 @@
+"""Permutation importance and partial dependence, for any model, on forecasts that it did not train on."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ozonelab.data.variables import GROUPS
+from ozonelab.evaluation.explanation import Dependence, Explanation
+from ozonelab.evaluation.metrics import scores
+from ozonelab.samples.columns import Columns, column_of
+from ozonelab.samples.samples import Samples
+
+OZONE = "past ozone"
+_LEADING_INPUTS = 3
+_GRID = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95]
+
+
+@dataclass(frozen=True)
+class _Input:
+    """Its positions in `Samples.variables` and in `Samples.ahead_variables`."""
+
+    past: tuple[int, ...] = ()
+    ahead: tuple[int, ...] = ()
+
+
+def explain(
+    predict: Callable[[Samples], np.ndarray],
+    samples: Samples,
+    columns: Columns,
+    reads_ozone: bool,
+    observed: np.ndarray,
+    metric: str,
+    shuffles: int,
+) -> list[Explanation]:
+    """One for each station. `observed` and what `predict` gives are stations × origins × leads."""
+    inputs = _inputs(samples, columns, reads_ozone)
+    groups = {name: group for name in GROUPS if (group := _group(inputs, GROUPS[name]))}
+
+    def errors(changed: Samples) -> np.ndarray:
+        return np.array([scores(*pair)[metric] for pair in zip(observed, predict(changed), strict=True)])
+
+    whole, rng = errors(samples), np.random.default_rng(0)
+    orders = [_shuffled_rows(samples, rng) for _ in range(shuffles)]
+    losses = {
+        name: np.mean([errors(_reordered(samples, one, rows)) for rows in orders], axis=0) - whole
+        for name, one in (inputs | groups).items()
+    }
+    # Ozone's past is a whole history, and the wind's direction two numbers, so neither has one value to vary.
+    varied = [name for name in inputs if name != OZONE and not name.startswith("wind_direction")]
+    leading = sorted(varied, key=lambda name: -np.nansum(losses[name]))[:_LEADING_INPUTS]
+    curves = {name: _dependence(predict, samples, inputs[name], ~np.isnan(observed)) for name in leading}
+    return [
+        Explanation(
+            metric,
+            float(whole[station]),
+            inputs={name: float(losses[name][station]) for name in inputs},
+            groups={name: float(losses[name][station]) for name in groups},
+            dependence={name: curve[station] for name, curve in curves.items()},
+        )
+        for station in range(len(observed))
+    ]
+
+
+def _inputs(samples: Samples, columns: Columns, reads_ozone: bool) -> dict[str, _Input]:
+    """A column's lags and rolling statistics are one input."""
+    past = ["o3", *columns.inputs, *(name for name, _ in columns.rolling for _ in ("mean", "max"))]
+    inputs = {}
+    for column in dict.fromkeys(map(column_of, past)):
+        if column != "o3" or reads_ozone:
+            positions = tuple(position for position, name in enumerate(past) if column_of(name) == column)
+            inputs[OZONE if column == "o3" else column] = _Input(past=positions)
+    for column in dict.fromkeys(map(column_of, samples.ahead_variables)):
+        positions = tuple(at for at, name in enumerate(samples.ahead_variables) if column_of(name) == column)
+        inputs[f"{column} ahead"] = _Input(ahead=positions)
+    return inputs
+
+
+def _group(inputs: dict[str, _Input], members: Collection[str]) -> _Input | None:
+    inside = [one for name, one in inputs.items() if name.removesuffix(" ahead") in members]
+    if len(inside) < 2:
+        return None
+    return _Input(sum((one.past for one in inside), ()), sum((one.ahead for one in inside), ()))
+
+
+def _shuffled_rows(samples: Samples, rng: np.random.Generator) -> np.ndarray:
+    """For each row, the one that takes its place. Whole days are swapped, so that inputs keep their daily course."""
+    per_day, rows = samples.clock.per_day, np.arange(samples.known.shape[2])
+    days = np.arange(len(rows) // per_day + 1)
+    forecast = np.unique(samples.origins // per_day)
+    # The days just before each origin are read too.
+    read = np.intersect1d(forecast[:, None] - np.arange(8), days[: len(rows) // per_day])
+    days[read] = rng.permutation(read)
+    return days[rows // per_day] * per_day + rows % per_day
+
+
+def _reordered(samples: Samples, one: _Input, rows: np.ndarray) -> Samples:
+    def swapped(read: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+        def at(origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+            values = read(origins, leads).copy()
+            values[..., one.ahead] = read(rows.take(origins, mode="clip"), leads)[..., one.ahead]
+            return values
+
+        return at if one.ahead else read
+
+    known = samples.known.copy()
+    known[:, one.past] = known[:, one.past][..., rows]
+    return replace(
+        samples,
+        known=known,
+        measured=samples.measured[:, rows] if 0 in one.past else samples.measured,
+        ahead=swapped(samples.ahead),
+        issued_ahead=swapped(samples.issued_ahead),
+    )
+
+
+def _dependence(
+    predict: Callable[[Samples], np.ndarray], samples: Samples, one: _Input, scored: np.ndarray
+) -> list[Dependence]:
+    """The mean forecast with the input held at each of some values that it takes."""
+    if one.past:
+        taken = samples.known[:, one.past[0], samples.origins]
+    else:
+        taken = samples.ahead(samples.origins[:, None], samples.leads)[..., one.ahead[0]]
+    grid = np.quantile(taken.reshape(len(taken), -1), _GRID, axis=1)
+    counts = np.maximum(scored.sum(axis=(1, 2)), 1)
+    means = np.array([(predict(_held(samples, one, values)) * scored).sum(axis=(1, 2)) / counts for values in grid])
+    return [Dependence(values.tolist(), ozone.tolist()) for values, ozone in zip(grid.T, means.T, strict=True)]
+
+
+def _held(samples: Samples, one: _Input, by_station: np.ndarray) -> Samples:
+    def constant(read: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+        def at(origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+            values = read(origins, leads).copy()
+            values.T[list(one.ahead)] = by_station
+            return values
+
+        return at if one.ahead else read
+
+    known = samples.known.copy()
+    known[:, one.past] = by_station[:, None, None]
+    return replace(samples, known=known, ahead=constant(samples.ahead), issued_ahead=constant(samples.issued_ahead))
