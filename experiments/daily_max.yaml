@@ -7,7 +7,6 @@ task:
 
 split:
   test: 365d
-  validation: 365d
 
 feature_sets:
   today:

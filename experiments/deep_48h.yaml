@@ -6,7 +6,6 @@ task:
 
 split:
   test: 365d
-  validation: 365d
 
 preprocessing:
   fill: regression

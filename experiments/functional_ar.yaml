@@ -7,7 +7,6 @@ task:
 
 split:
   test: 365d
-  validation: 365d
   refit_every: 14d
 
 feature_sets:

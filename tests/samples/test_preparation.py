@@ -105,7 +105,7 @@ def test_a_forecast_is_read_only_once_it_has_been_issued():
     origins = pd.DatetimeIndex(samples.clock.times(samples.origins))
     newest = issues[issues.searchsorted(origins + HOUR, side="right") - 1]
     got = lead_columns(samples, samples.origins, np.array(24))["cams_ahead"]
-    np.testing.assert_allclose(got, newest.weekday + ((origins - newest) / HOUR + 24) / 100)
+    np.testing.assert_allclose(got, newest.day_of_week + ((origins - newest) / HOUR + 24) / 100)
     assert not plan.notes
 
 
@@ -148,11 +148,11 @@ def test_a_forecast_of_every_third_hour_is_interpolated_within_its_issue():
     origins = pd.DatetimeIndex(samples.clock.times(samples.origins))
     got = lead_columns(samples, samples.origins, np.array(7))["cams_ahead"]
     newest = issues[issues.searchsorted(origins + HOUR, side="right") - 1]
-    np.testing.assert_allclose(got, 100 * newest.weekday + (origins - newest) / HOUR + 7)
+    np.testing.assert_allclose(got, 100 * newest.day_of_week + (origins - newest) / HOUR + 7)
     assert not plan.notes
 
     ended = replace(observations, forecasts=forecasts[: len(forecasts) // 2])
-    assert "cams is known ahead for under 80%" in prepared(ended, {"known_ahead": ["cams"]}, horizon=7)[2].notes.pop()
+    assert "test forecasts have cams ahead" in prepared(ended, {"known_ahead": ["cams"]}, horizon=7)[2].notes.pop()
 
 
 def test_a_misspelt_member_of_a_group_is_named():

@@ -12,6 +12,8 @@ from ozonelab.spec.task import FeatureSet
 
 FORECASTS = "forecasts"
 """In `known_ahead`, the group of all columns of the forecast archives."""
+PEAK = "peak:"
+"""Before the name of a chemistry forecast, its value of a daily target. The plain name is its daily mean."""
 _WIND_PARTS = ("wind_direction_sin", "wind_direction_cos")
 
 
@@ -28,7 +30,7 @@ def variables(columns: Iterable[str]) -> list[str]:
 
 
 def column_of(variable: str) -> str:
-    return "wind_direction" if variable in _WIND_PARTS else variable
+    return "wind_direction" if variable in _WIND_PARTS else variable.removeprefix(PEAK)
 
 
 def named_columns(features: FeatureSet, columns: Collection[str], forecasts: Collection[str] = ()) -> list[str]:
@@ -71,6 +73,7 @@ class Columns:
 
         def ahead(entry: str) -> list[str]:
             names = variables(members(entry, panel.issued))
+            names += [PEAK + name for name in names if PEAK + name in panel.issued]
             # Beside real forecasts, a group's other members would be the measured future.
             return _present(entry, names, forecast if panel.issued.keys() & names else measured)
 

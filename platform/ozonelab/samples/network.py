@@ -9,17 +9,19 @@ import pandas as pd
 from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
+from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import DataError
 from ozonelab.samples.archive import ForecastRows, Issued
 from ozonelab.samples.clock import Clock
+from ozonelab.samples.columns import PEAK
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import DAY, Task
 from ozonelab.spec.values import spell
-from ozonelab.standards.daily import mda8
+from ozonelab.standards.daily import RULES, SHARE_NEEDED, daily_maximum, mda8
+from ozonelab.standards.limits import standard
 
 HOUR = timedelta(hours=1)
-_COVERAGE = 0.75
 _OBSERVED, _REPORTED = "@observed", "@reported"
 
 
@@ -28,7 +30,7 @@ class Network:
 
     def __init__(self, observations: Observations, quality: Quality, task: Task) -> None:
         checked = check(observations, quality)
-        self.task = task
+        self.task, self._unit = task, observations.unit
         self.set_aside = checked.counts
         measured = observations.step.to_pytimedelta()
         # Daily targets are made from hours, unless the files hold one value a day.
@@ -71,8 +73,9 @@ class Network:
         columns: Collection[str],
         span: tuple[pd.Timestamp, pd.Timestamp],
         neighbours: bool = False,
+        ahead: Collection[str] | None = None,
     ) -> Panel:
-        """Stations and columns that the data lacks are all gaps."""
+        """Stations and columns that the data lacks are all gaps. Archives are read for `ahead`, or else all."""
         step = pd.Timedelta(self._grid_step)
         # Some networks stamp their hours at half past.
         stamp = next(self._tables[name] for name in stations if name in self._tables)["time"].iloc[0]
@@ -95,8 +98,12 @@ class Network:
         def stepped(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
             return {name: self._by_day(name, array) for name, array in arrays.items()}
 
-        values = stepped(grid([self._tables.get(name) for name in stations], [*wanted, _OBSERVED, _REPORTED]))
-        observed, reported = values.pop(_OBSERVED), ~np.isnan(values.pop(_REPORTED))
+        on_grid = grid([self._tables.get(name) for name in stations], [*wanted, _OBSERVED, _REPORTED])
+        observed = self._ozone_by_day(on_grid.pop(_OBSERVED))
+        # Whether a day counts must not depend on how high it is.
+        reported = ~np.isnan(self._by_day("o3", on_grid.pop(_REPORTED) * 0))
+        completed = self._ozone_by_day(on_grid["o3"]) if self._reads_next_morning else None
+        values = stepped(on_grid)
         nearby = {}
         if neighbours:
             everyone = stepped(grid(list(self._tables.values()), wanted))
@@ -107,18 +114,42 @@ class Network:
             np.timedelta64(self.step, "s"),
         )
         grid_clock = Clock(start.to_datetime64().astype("datetime64[s]"), np.timedelta64(self._grid_step, "s"))
-        issued = self._issued(stations, columns, grid_clock, clock)
-        return Panel(tuple(stations), clock, values, observed, reported, issued, nearby)
+        issued = self._issued(stations, columns if ahead is None else ahead, grid_clock, clock)
+        return Panel(tuple(stations), clock, values, observed, reported, issued, nearby, completed)
+
+    @property
+    def _by_hours(self) -> bool:
+        """Whether daily values are made from hours."""
+        return self.step != self._grid_step
+
+    @property
+    def _rule(self) -> str:
+        return self.task.mda8_rule or "eu"
+
+    @property
+    def _reads_next_morning(self) -> bool:
+        return self._by_hours and self.task.target == "mda8" and RULES[self._rule].hours_after > 0
 
     def _by_day(self, name: str, hourly: np.ndarray) -> np.ndarray:
-        if self.step == self._grid_step:
+        """A variable at the task's step, from what is known at the end of each step."""
+        if not self._by_hours:
             return hourly
-        is_ozone = name in ("o3", _OBSERVED, _REPORTED)
-        if is_ozone and self.task.target == "mda8":
-            return mda8(hourly)
-        band = hourly.reshape(len(hourly), -1, 24)[:, :, slice(*self.task.hours)]
-        daily = np.fmax.reduce(band, axis=2) if is_ozone else _mean(band, 2) * (band.shape[2] if name == "rain" else 1)
-        return np.where((~np.isnan(band)).mean(axis=2) >= _COVERAGE, daily, np.nan)
+        days = hourly.reshape(len(hourly), hourly.shape[1] // 24, 24)
+        if name == "o3" and self._reads_next_morning:
+            # With zeros for the hours to come, this is the least that the day's MDA8 can turn out to be.
+            return self._ozone_by_day(np.concatenate([days, np.zeros_like(days)], axis=2))[..., 0]
+        if name == "o3":
+            return self._ozone_by_day(hourly)
+        band = days[:, :, slice(*self.task.hours)]
+        daily = _mean(band, 2) * (band.shape[2] if name == "rain" else 1)
+        return np.where((~np.isnan(band)).mean(axis=2) >= SHARE_NEEDED, daily, np.nan)
+
+    def _ozone_by_day(self, hourly: np.ndarray) -> np.ndarray:
+        if not self._by_hours:
+            return hourly
+        if self.task.target == "daily_max":
+            return daily_maximum(hourly, self.task.hours)
+        return standard(self._rule, self._unit).mda8(hourly) if self._unit else mda8(hourly, self._rule)
 
     def _issued(
         self, stations: Sequence[str], columns: Collection[str], grid_clock: Clock, clock: Clock
@@ -132,17 +163,24 @@ class Network:
             issued, times = table["issued"].to_numpy(), table["time"].to_numpy()
             for name, values in _with_wind_parts({name: table[name].to_numpy(float) for name in names}).items():
                 forecasts = ForecastRows.of(issued, times, values, grid_clock)
-                archives.setdefault(name, []).append(Issued.of(self._forecasts_by_day(name, forecasts), clock))
+                for variable, stepped in self._stepped_forecasts(name, forecasts).items():
+                    archives.setdefault(variable, []).append(Issued.of(stepped, clock))
         return {name: tuple(by_station) for name, by_station in archives.items()}
 
-    def _forecasts_by_day(self, name: str, forecasts: ForecastRows) -> ForecastRows:
-        """As for measurements, so a day that an issue covers only in part has no value."""
-        if self.step == self._grid_step or not len(forecasts.rows):
-            return forecasts
+    def _stepped_forecasts(self, name: str, forecasts: ForecastRows) -> dict[str, ForecastRows]:
+        """For a daily target, each issue's daily means. A day that an issue covers only in part has none."""
+        if not self._by_hours:
+            return {name: forecasts}
         issued, first_days, hourly = forecasts.by_issue(24)
-        daily = self._by_day(name, hourly)
-        issue, day = np.nonzero(~np.isnan(daily))
-        return ForecastRows(issued[issue], first_days[issue] + day, daily[issue, day])
+        by_day = {name: self._by_day("mean", hourly)}
+        if is_chemistry_forecast(name):
+            by_day[PEAK + name] = np.fmax(self._ozone_by_day(hourly), self._by_day("o3", hourly))
+
+        def rows(daily: np.ndarray) -> ForecastRows:
+            issue, day = np.nonzero(~np.isnan(daily))
+            return ForecastRows(issued[issue], first_days[issue] + day, daily[issue, day])
+
+        return {variable: rows(daily) for variable, daily in by_day.items()}
 
 
 def _with_wind_parts(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """The arrays that a trial reads: one station, or all of them for a pooled model."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,9 +25,35 @@ class Panel:
     """By variable, each station's archive of forecasts."""
     neighbours: dict[str, np.ndarray] = field(default_factory=dict)
     """The mean of the other stations, by variable."""
+    completed: np.ndarray | None = None
+    """Where a day's MDA8 reads the next morning, ozone once that is in. `values` has it as it stood at midnight."""
 
     def __len__(self) -> int:
         return self.observed.shape[1]
+
+    def at_stations(self, stations: slice) -> "Panel":
+        """Some of the stations, with the split of all."""
+        return replace(
+            self,
+            stations=self.stations[stations],
+            values={name: array[stations] for name, array in self.values.items()},
+            observed=self.observed[stations],
+            issued={name: archives[stations] for name, archives in self.issued.items()},
+            neighbours={name: array[stations] for name, array in self.neighbours.items()},
+            completed=None if self.completed is None else self.completed[stations],
+        )
+
+    def ozone_known_at(self, row: int) -> np.ndarray:
+        """Ozone up to and including a row, as it stands at the end of that row."""
+        ozone = self.values["o3"][:, : row + 1].copy()
+        if self.completed is not None:
+            ozone[:, :-1] = self.completed[:, : ozone.shape[1]][:, :-1]
+        return ozone
+
+    def archives_start(self) -> int:
+        """The first row that any archive forecasts, or 0 without one."""
+        firsts = [archive.rows[0] for archives in self.issued.values() for archive in archives if len(archive.keys)]
+        return int(min(firsts, default=0))
 
     def ahead(self, variable: str, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """A variable at the targets' times. Without issue times, its measurements stand in for a perfect forecast."""
@@ -45,18 +71,18 @@ class Panel:
             for archive in self.issued[variable]
         ]
 
-    def fingerprints(self) -> dict[str, str]:
-        """A hash per variable, so that a cell depends only on the columns that it reads."""
-        prints = {}
-        for name in {*self.values, *self.issued}:
-            arrays = [source[name] for source in (self.values, self.neighbours) if name in source]
-            arrays += [array for one in self.issued.get(name, ()) for array in (one.keys, one.values)]
-            arrays += [self.observed, self.reported] if name == "o3" else []
-            digest = hashlib.sha256(repr((self.stations, str(self.clock.start), str(self.clock.step))).encode())
-            for array in arrays:
-                digest.update(np.ascontiguousarray(array).data)
-            prints[name] = digest.hexdigest()[:16]
-        return prints
+    def fingerprint(self, variable: str, ahead: bool = False) -> str:
+        """A hash of a variable's past, or of what is known of it ahead. A cell depends only on those that it reads."""
+        if ahead and variable in self.issued:
+            arrays = [array for archive in self.issued[variable] for array in (archive.keys, archive.values)]
+        else:
+            arrays = [source[variable] for source in (self.values, self.neighbours) if variable in source]
+        if variable == "o3":
+            arrays += [self.observed, self.reported]
+        digest = hashlib.sha256(repr((self.stations, str(self.clock.start), str(self.clock.step))).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
 
 
 def take(series: np.ndarray, rows: np.ndarray) -> np.ndarray:

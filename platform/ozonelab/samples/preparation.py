@@ -1,13 +1,15 @@
 """Panel to samples. All that is learned here is learned from a fold's training rows."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
 
+from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import NotApplicable
+from ozonelab.samples.ahead import UNBOUNDED, Ahead
 from ozonelab.samples.columns import Columns
 from ozonelab.samples.gaps import GapFiller, month_and_hour
 from ozonelab.samples.panel import Panel, take
@@ -20,7 +22,6 @@ from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 _MARGIN = 0.25
 """How far an input may lie outside its training range, as a share of that range. Further out it is held at the edge,
 since no model has learned what such a value means, and a linear one would follow it without end."""
-_UNBOUNDED = -np.inf, np.inf
 
 
 class Preparation:
@@ -36,14 +37,15 @@ class Preparation:
         """Learn the yearly cycle and how to fill gaps, and return the training samples."""
         rows = np.arange(len(fold.seen))
         scope = in_scope(self.task, panel.clock, rows)
-        truth = np.where(fold.seen, panel.values["o3"][:, : len(rows)], np.nan)
+        truth = np.where(fold.seen, panel.ozone_known_at(len(rows) - 1), np.nan)
         if np.isnan(truth[:, scope]).all():
             raise NotApplicable("no valid ozone in the training period")
         self.cycle = YearlyCycle().fit(truth, panel.clock) if self.features.yearly_cycle else None
         truth -= self.baseline(panel, rows)
 
-        self.bounds = {name: _bounds(panel.values[name][:, rows[fold.seen]]) for name in self.columns.past[1:]}
-        self._fit_ahead(panel, fold.seen, scope)
+        self.ahead_means = self._ahead_means(panel, fold.seen & scope)
+        if self.settings.bound_inputs:
+            self._fit_bounds(panel, fold.seen)
         known, nearby = self._known(panel, rows)
         slots = month_and_hour(panel.clock, rows)
         learnable = known.copy()
@@ -99,6 +101,7 @@ class Preparation:
             for position, (name, size) in enumerate(self.columns.rolling):
                 window = pd.Series(past[self.columns.past.index(name)]).rolling(size, min_periods=1)
                 filled[station, plain + 2 * position : plain + 2 * position + 2] = window.mean(), window.max()
+        ahead = Ahead(panel, self.columns.ahead, self.columns.issued, self.ahead_bounds, len(rows), end)
         return Samples(
             clock=panel.clock,
             features=self.features,
@@ -112,44 +115,29 @@ class Preparation:
             truth=truth,
             scope=in_scope(self.task, panel.clock, rows),
             ahead_variables=self.columns.ahead,
-            ahead=partial(self._filled_ahead, panel, len(rows), end),
-            issued_ahead=partial(self._ahead, panel, len(rows), end),
+            ahead=replace(ahead, fill=self.ahead_means),
+            issued_ahead=ahead,
         )
 
-    def _fit_ahead(self, panel: Panel, seen: np.ndarray, scope: np.ndarray) -> None:
-        self.ahead_means = np.zeros((len(panel.stations), len(self.columns.ahead)))
-        bounds = {}
+    def _ahead_means(self, panel: Panel, seen: np.ndarray) -> np.ndarray:
+        means = np.zeros((len(panel.stations), len(self.columns.ahead)))
         for position, name in enumerate(self.columns.ahead):
+            by_station = panel.training_ahead(name, seen)
+            if len(everywhere := np.concatenate(by_station)):
+                means[:, position] = [(own if len(own) else everywhere).mean() for own in by_station]
+        return means
+
+    def _fit_bounds(self, panel: Panel, seen: np.ndarray) -> None:
+        def measured(name: str) -> np.ndarray:
+            return panel.values[name][:, np.flatnonzero(seen)].ravel()
+
+        def known_ahead(name: str) -> np.ndarray:
             values = panel.training_ahead(name, seen)
-            bounds[name] = _bounds(np.concatenate(values))
-            in_task = panel.training_ahead(name, seen & scope)
-            if len(everywhere := np.concatenate(in_task)):
-                self.ahead_means[:, position] = [(own if len(own) else everywhere).mean() for own in in_task]
-        self.ahead_bounds = bounds
+            # An archive may hold one season only, and the measurements know how high ozone can go.
+            return np.concatenate([*values, measured("o3")] if is_chemistry_forecast(name) else values)
 
-    def _ahead(
-        self, panel: Panel, origins_end: int, rows_end: int, origins: np.ndarray, leads: np.ndarray
-    ) -> np.ndarray:
-        """Nothing is read from an origin past `origins_end`, and no measurement past `rows_end`."""
-        rows = origins + leads
-        values = np.full((len(panel.stations), *rows.shape, len(self.columns.ahead)), np.nan)
-        for position, name in enumerate(self.columns.ahead):
-            if name in panel.issued:
-                readable = origins < origins_end
-            elif name in self.columns.issued:
-                continue
-            else:
-                readable = rows < rows_end
-            bounded = panel.ahead(name, origins, leads).clip(*self.ahead_bounds.get(name, _UNBOUNDED))
-            values[..., position] = np.where(readable, bounded, np.nan)
-        return values
-
-    def _filled_ahead(
-        self, panel: Panel, origins_end: int, rows_end: int, origins: np.ndarray, leads: np.ndarray
-    ) -> np.ndarray:
-        values = self._ahead(panel, origins_end, rows_end, origins, leads)
-        means = np.expand_dims(self.ahead_means, tuple(range(1, values.ndim - 1)))
-        return np.where(np.isnan(values), means, values)
+        self.bounds = {name: _bounds(measured(name)) for name in self.columns.past[1:]}
+        self.ahead_bounds = {name: _bounds(known_ahead(name)) for name in self.columns.ahead}
 
     def _treat_outliers(
         self, known: np.ndarray, truth: np.ndarray, training: np.ndarray, origins: np.ndarray
@@ -178,6 +166,6 @@ class Preparation:
 
 def _bounds(training: np.ndarray) -> tuple[float, float]:
     if np.isnan(training).all():
-        return _UNBOUNDED
+        return UNBOUNDED
     low, high = float(np.nanmin(training)), float(np.nanmax(training))
     return low - _MARGIN * (high - low), high + _MARGIN * (high - low)

@@ -1,10 +1,11 @@
 """What a model is handed: origins, and all that is known at each."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ozonelab.samples.ahead import Ahead
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.panel import take
 from ozonelab.spec.task import FeatureSet
@@ -36,11 +37,13 @@ class Samples:
     scope: np.ndarray
     """Whether each row of `truth` lies in the task's months and hours."""
     ahead_variables: tuple[str, ...]
-    ahead: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ahead: Ahead
     """Takes origins and leads that broadcast to one shape, and gives stations × that shape × `ahead_variables`.
     Where no forecast was out, the training mean stands in."""
-    issued_ahead: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    issued_ahead: Ahead
     """As `ahead`, but NaN where no forecast was out. It takes any origin up to the forecast's own, and any lead."""
+    needs_issue: tuple[str, ...] = ()
+    """A target may be learned only where forecasts of all these were out."""
 
     @property
     def ozone(self) -> np.ndarray:
@@ -53,7 +56,36 @@ class Samples:
 
     def targets(self) -> np.ndarray:
         """NaN where nothing was measured, or nothing may be learned."""
-        return take(np.where(self.scope, self.truth, np.nan), self.origins[:, None] + self.leads)
+        targets = take(np.where(self.scope, self.truth, np.nan), self.origins[:, None] + self.leads)
+        return np.where(self.has_issue(self.needs_issue), targets, np.nan) if self.needs_issue else targets
+
+    def has_issue(self, variables: Sequence[str]) -> np.ndarray:
+        """Stations × origins × leads: whether forecasts of all these variables were out."""
+        out = np.ones(self.shape, bool)
+        for name in variables:
+            out &= ~np.isnan(self.issued_ahead.only([name])(self.origins[:, None], self.leads)[..., 0])
+        return out
+
+    def station(self, position: int) -> "Samples":
+        """One station's samples."""
+        one = slice(position, position + 1)
+        return replace(
+            self,
+            known=self.known[one],
+            measured=self.measured[one],
+            truth=self.truth[one],
+            ahead=self.ahead.at_stations(one),
+            issued_ahead=self.issued_ahead.at_stations(one),
+        )
+
+    def with_ahead(self, variables: Sequence[str]) -> "Samples":
+        """The samples with only these of `ahead_variables`."""
+        return replace(
+            self,
+            ahead_variables=tuple(variables),
+            ahead=self.ahead.only(variables),
+            issued_ahead=self.issued_ahead.only(variables),
+        )
 
     def same_hour_rows(self, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """The row of `known` with the newest ozone, known at each origin, at its target's clock time."""

@@ -1,5 +1,6 @@
 """Which origins train, validate and test."""
 
+import math
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,10 +16,18 @@ from ozonelab.spec.values import spell
 MIN_TRAINING_ROWS = 20
 _WHOLE_SEASON = 0.5
 """A season is whole when the data spans it and holds this share of its ozone values."""
+_VALIDATION_SHARE = 0.25
+_YEAR = timedelta(days=365)
+_SEASON_DAYS = 90
+_LEAST_ARCHIVE_DAYS = 120
+"""Validation keeps to the days that forecast archives cover, but never to fewer than these."""
+_MOST_FOLDS = 3
 
 
 @dataclass(frozen=True)
 class Fold:
+    """What one fit learns from, and the origins that it then forecasts from."""
+
     train: np.ndarray
     """The origins to learn from."""
     seen: np.ndarray
@@ -28,10 +37,11 @@ class Fold:
 
 
 class Splits:
-    """The folds of one panel."""
+    """The folds of one panel. `split` is the one given, with its validation and folds filled in."""
 
     def __init__(self, panel: Panel, task: Task, split: Split, seed: int) -> None:
         self.task, self.split, self.clock = task, split, panel.clock
+        self._archives_start = panel.archives_start()
         self.leads = np.array(task.leads)
         self.notes: list[str] = []
         self._delay = delay(task, panel.clock, "o3")
@@ -41,13 +51,15 @@ class Splits:
         if task.latest_season:
             self.scope &= self._latest_season(rows, reported)
         self._issuing = is_origin(task, panel.clock, rows)
-        self._scored = self.scope & reported
-        if self._scored.sum() < 2 * MIN_TRAINING_ROWS:
+        self.scored = self.scope & reported
+        if self.scored.sum() < 2 * MIN_TRAINING_ROWS:
             raise NotApplicable(
-                f"there are only {self._scored.sum()} ozone values{task.scope_text}, "
+                f"there are only {self.scored.sum()} ozone values{task.scope_text}, "
                 f"and at least {2 * MIN_TRAINING_ROWS} are needed"
             )
         self._random = np.random.default_rng(seed)
+        if split.validation is not None or split.method != "time":
+            self._settle(split.validation or _VALIDATION_SHARE, 1)
         if split.shuffles_test:
             self._draw_test()
         else:
@@ -73,8 +85,45 @@ class Splits:
         """All the data, for a model that forecasts beyond its end."""
         return self._past_fold(np.array([len(self.scope) - 1 + self._delay]))
 
+    def learnable_rows(self, fold: Fold) -> np.ndarray:
+        """The rows with ozone that a fit may learn from."""
+        return np.flatnonzero(fold.seen & self.scored[: len(fold.seen)])
+
+    def lack_of_ozone(self, panel: Panel, position: int) -> str | None:
+        """Why a station cannot be trained, validated or tested once its faulty readings are set aside, if so."""
+        checked = self.scope & ~np.isnan(panel.values["o3"][position])
+        measured = self.scope & ~np.isnan(panel.observed[position])
+        if not all(checked[: len(fold.seen)][fold.seen].any() for fold in [*self.validation, self.test_fold(0)]):
+            return "no valid ozone in the training period"
+        if not any(len(self._reaching(checked, fold.test)) for fold in self.validation):
+            return "no valid ozone in the validation period"
+        if not len(self._reaching(measured, self.test_origins)):
+            return "no valid ozone in the test period"
+        return None
+
+    def _settle(self, validation: float | timedelta | datetime, folds: int) -> None:
+        self.folds = self.split.folds or folds
+        self.split = self.split.model_copy(update={"validation": validation, "folds": self.folds})
+
+    def _cover_seasons(self, scored: np.ndarray) -> None:
+        """Validate on the last year of training, or on as much of it as leaves a season to learn from.
+
+        No fold forecasts for much longer than it has trained, as its errors would say little of the final fit's.
+        """
+        day_starts = scored[np.unique(scored // self.clock.per_day, return_index=True)[1]]
+        covered = day_starts[day_starts >= self._archives_start]
+        day_starts = day_starts[-max(len(covered), _LEAST_ARCHIVE_DAYS) :]
+        scored = scored[scored >= day_starts[0]]
+        start = self._start_of(_VALIDATION_SHARE, scored)
+        if len(day_starts) > _SEASON_DAYS:
+            last_year = min(self._start_of(_YEAR, scored), day_starts[-_SEASON_DAYS])
+            start = max(last_year, min(start, day_starts[_SEASON_DAYS]))
+        validated_per_trained = np.sum(scored >= start) / max(np.sum(scored < start), 1)
+        folds = math.ceil(validated_per_trained - 0.25)
+        self._settle(self.clock.times(np.array(start)).item(), min(max(folds, 1), _MOST_FOLDS))
+
     def _follow_time(self) -> None:
-        scored = np.flatnonzero(self._scored)
+        scored = np.flatnonzero(self.scored)
         start = self._start_of(self.split.test, scored)
         if isinstance(self.split.test, timedelta) and np.mean(scored < start) < 1 / 3:
             start = self._start_of(0.25, scored)
@@ -94,22 +143,25 @@ class Splits:
         if len(scored) < MIN_TRAINING_ROWS:
             raise NotApplicable("too little ozone before the test period to train on (see split.test)")
         if self.split.method == "shuffled":
-            self._draw_validation(self._origins(self._scored, 0, last))
+            self._draw_validation(self._origins(self.scored, 0, last))
             return
-        if self.split.method == "blocked" and self.split.folds > 1:
-            blocks = np.array_split(self._origins(self._scored, scored[0], last), self.split.folds)
+        if self.split.method == "blocked" and self.folds > 1:
+            blocks = np.array_split(self._origins(self.scored, scored[0], last), self.folds)
             self.validation = [self._blocked_fold(block, last) for block in blocks]
             return
+        if self.split.validation is None:
+            self._cover_seasons(scored)
+        assert self.split.validation is not None
         start = self._start_of(self.split.validation, scored)
         if isinstance(self.split.validation, timedelta):
             start = max(start, self._start_of(0.5, scored))
-        blocks = np.array_split(self._origins(self._scored, start, last), self.split.folds)
+        blocks = np.array_split(self._origins(self.scored, start, last), self.folds)
         self.validation = [self._past_fold(block) for block in blocks]
 
     def _draw_test(self) -> None:
         assert isinstance(self.split.test, float)
         self.training_rows = len(self.scope)
-        drawn = self._random.permutation(self._origins(self._scored, 0, len(self.scope) - 1))
+        drawn = self._random.permutation(self._origins(self.scored, 0, len(self.scope) - 1))
         test, rest = np.split(drawn, [max(round(len(drawn) * self.split.test), 1)])
         self.test_origins, self._training = np.sort(test), np.sort(rest)
         self._refit_origins = [self.test_origins]
@@ -119,7 +171,7 @@ class Splits:
         assert isinstance(self.split.validation, float)
         drawn = self._random.permutation(origins)
         hold_out = [drawn[: round(len(drawn) * self.split.validation)]]
-        blocks = np.array_split(drawn, self.split.folds) if self.split.folds > 1 else hold_out
+        blocks = np.array_split(drawn, self.folds) if self.folds > 1 else hold_out
         self.validation = [self._drawn_fold(np.setdiff1d(origins, block), np.sort(block)) for block in blocks]
 
     def _start_of(self, period: float | timedelta | datetime, scored: np.ndarray) -> int:
@@ -143,12 +195,16 @@ class Splits:
         return origins[reached & self._issuing[origins]]
 
     def _fold(self, seen: np.ndarray, test: np.ndarray) -> Fold:
-        return Fold(self._reaching(seen & self._scored[: len(seen)], np.arange(len(seen))), seen, test)
+        return Fold(self._reaching(seen & self.scored[: len(seen)], np.arange(len(seen))), seen, test)
 
     def _past_fold(self, test: np.ndarray) -> Fold:
         seen = np.ones(max(test[0] - self._delay + 1, 0) if len(test) else 0, bool)
         if self.split.window:
-            seen[: -self.clock.steps(self.split.window)] = False
+            window, scored = self.clock.steps(self.split.window), np.flatnonzero(self.scored[: len(seen)])
+            # A window that falls into an outage, or out of the season, ends with the ozone before it.
+            is_empty = len(scored) and np.sum(scored >= len(seen) - window) < MIN_TRAINING_ROWS
+            end = scored[-MIN_TRAINING_ROWS:][0] + 1 if is_empty else len(seen)
+            seen[: max(end - window, 0)] = False
         return self._fold(seen, test)
 
     def _blocked_fold(self, test: np.ndarray, last: int) -> Fold:

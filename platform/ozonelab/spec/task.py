@@ -13,11 +13,24 @@ DAY = timedelta(days=1)
 Steps = Annotated[int, Field(ge=0, le=2000)]
 
 
-class Task(Section):
+class _Stored(Section):
+    """A section that travels in promoted models."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Keys that are newer than the stored model get their defaults."""
+        defaults = {
+            name: field.get_default(call_default_factory=True) for name, field in type(self).model_fields.items()
+        }
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
+
+class Task(_Stored):
     """At an origin, from what is known then, predict ozone at some leads."""
 
     target: Annotated[Literal["o3", "daily_max", "mda8"], Lowered] = "o3"
-    """`o3` is each step's value, `daily_max` the day's highest hour within `hours`, `mda8` the EU's 8-hour maximum."""
+    """`o3` is each step's value, `daily_max` the day's highest hour within `hours`, `mda8` its 8-hour maximum."""
+    mda8_rule: Annotated[Literal["eu", "us", "china"], Lowered] | None = None
+    """Whose rule `target: mda8` follows. Without it, that of the experiment's `standard`."""
     step: Duration | None = None
     """Finer data is averaged to this step. Without it, data is used as measured. Daily targets step by a day."""
     horizon: Steps = 0
@@ -51,8 +64,9 @@ class Task(Section):
     @property
     def scope_text(self) -> str:
         """For messages: the months and hours, where they are narrowed."""
-        months = f" in task.months {list(self.months)}" * (len(set(self.months)) < 12)
-        return months + f" in task.hours {list(self.hours)}" * (self.hours != (0, 24))
+        months = f" in task.months {list(self.months)}" if len(set(self.months)) < 12 else ""
+        hours = f" in task.hours {list(self.hours)}" if self.hours != (0, 24) else ""
+        return months + hours
 
     @property
     def leads(self) -> range:
@@ -79,11 +93,12 @@ class Split(Section):
     at random, and test rows too if `test` is a share."""
     test: Period = timedelta(days=365)
     """The end of the data that is held out: a share, a duration or the first date."""
-    validation: Period = 0.25
-    """The end of the training period that is used for tuning and intervals. With several blocked or shuffled folds,
-    the whole training period is."""
-    folds: int = Field(default=1, ge=1, le=100)
-    """Validation folds. With `time` the origin rolls: each fold trains on all that precedes it."""
+    validation: Period | None = None
+    """The end of the training period that is used for tuning and intervals. Without it, every season that the data
+    allows: its last year, or all after its first 90 days. With several blocked or shuffled folds, all of it is used."""
+    folds: int | None = Field(default=None, ge=1, le=100)
+    """Validation folds. With `time` the origin rolls: each fold trains on all that precedes it. Without it one, or up
+    to three where `validation` is left out too and training is short."""
     refit_every: Duration | None = None
     """Refit this often during the test period. Without it, models are fitted once."""
     window: Duration | None = None
@@ -95,7 +110,7 @@ class Split(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.method == "shuffled" and not isinstance(self.validation, float):
+        if self.method == "shuffled" and not isinstance(self.validation, float | None):
             raise ValueError("a shuffled split takes a share for validation, such as 0.2")
         if self.method == "shuffled" and (self.refit_every or self.window):
             raise ValueError("a shuffled split has no time order, so it takes neither refit_every nor window")
@@ -115,7 +130,7 @@ class Selection(Section):
     """Subject ozone's lags to the selection too. Otherwise they are always kept."""
 
 
-class FeatureSet(Section):
+class FeatureSet(_Stored):
     """What a model is given."""
 
     inputs: Names = ()
@@ -139,13 +154,15 @@ class FeatureSet(Section):
     """Model the departure from each hour's smoothed yearly cycle, and add the cycle back."""
     select: Selection | None = None
     """Feature selection."""
+    ablate: bool | Names = False
+    """Also run the set without each of its groups in turn, or without those named, such as `[weather, forecasts]`."""
 
     @property
     def reads_ozone(self) -> bool:
         return bool(self.ozone_lags or self.same_hour or any("o3" in re.findall(r"\w+", key) for key in self.rolling))
 
 
-class Preprocessing(Section):
+class Preprocessing(_Stored):
     """How gaps and outliers are handled. All of it is fitted on training rows."""
 
     fill: Annotated[Literal["carry", "mean", "median", "profile", "regression", "neighbours"], Lowered] = "carry"
@@ -155,3 +172,5 @@ class Preprocessing(Section):
     """Drop training rows with a value far outside its quartiles, or replace the value by the median."""
     outlier_factor: float = Field(default=1.5, gt=0)
     """How many interquartile ranges outside the quartiles an outlier lies."""
+    bound_inputs: bool = True
+    """Hold each input but ozone within its training range, widened by a quarter on each side."""

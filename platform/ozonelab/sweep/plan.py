@@ -1,6 +1,9 @@
 """An experiment and its data, as a list of cells. Every mistake is found here, before anything starts."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,8 @@ from ozonelab.errors import DataError, NotApplicable, SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL
 from ozonelab.models.definition import Model
 from ozonelab.models.registry import BASELINES, bagged, find
+from ozonelab.pipeline.daily import Goal
+from ozonelab.pipeline.days import check_metric
 from ozonelab.pipeline.recipe import Recipe
 from ozonelab.samples.columns import Columns, column_of, members, named_columns
 from ozonelab.samples.network import Network
@@ -18,14 +23,26 @@ from ozonelab.samples.splits import Splits
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.models import ModelEntry
 from ozonelab.spec.stations import choose_stations
-from ozonelab.spec.task import FeatureSet, Preprocessing
+from ozonelab.spec.task import FeatureSet, Preprocessing, Task
+from ozonelab.standards.limits import rule_of
+from ozonelab.sweep.ablations import OZONE, Ablation, ablations
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.keys import code_key, key
+from ozonelab.sweep.periods import Group, OwnTest, Periods, days_with_ozone, shared_groups
 from ozonelab.sweep.space import Search, grid_values
 
 MAX_CELLS = 100_000
 _ENOUGH_AHEAD = 0.8
 Models = dict[str, tuple[Model, ModelEntry, Search]]
+Pair = tuple[str, str]
+"""A model and a feature set."""
+
+
+class Skipped(NamedTuple):
+    station: str
+    model: str
+    feature_set: str
+    reason: str
 
 
 def resolve_models(experiment: Experiment) -> Models:
@@ -41,87 +58,79 @@ def resolve_models(experiment: Experiment) -> Models:
             # Building imports the model's library, so it is left to parameters that the registry cannot vouch for.
             if not {*search.defaults, *search.space} <= {*model.params, *model.space}:
                 model.build(search.defaults | {name: grid_values(values)[0] for name, values in search.space.items()})
-            for feature_set in set(entry.feature_sets) - experiment.feature_sets.keys():
-                raise SpecError(unknown("feature set", feature_set, experiment.feature_sets))
+            if strangers := [one for one in entry.feature_sets if one not in experiment.feature_sets]:
+                raise SpecError(unknown("feature set", strangers[0], experiment.feature_sets))
         except (SpecError, TypeError, ValueError) as error:
             raise SpecError(f"models.{name}: {error}") from None
         resolved[name] = model, entry, search
     return resolved
 
 
-def _days_with_ozone(panel: Panel) -> np.ndarray:
-    """Whole days and not rows, so that one more station seldom changes the split of the others."""
-    day = np.arange(len(panel)) // panel.clock.per_day
-    return np.isin(day, day[panel.reported.any(axis=0)])[None]
-
-
-def _coverage_ahead(panel: Panel, splits: Splits, variable: str) -> float:
-    periods = splits.validation[-1].test, splits.test_origins
-    return min(
-        np.mean(~np.isnan(panel.ahead(variable, origins[:, None], splits.leads[[0, -1]]))) for origins in periods
-    )
-
-
 class Plan:
+    """The cells that can run, and why the others cannot."""
+
     def __init__(self, experiment: Experiment, models: Models, observations: Observations) -> None:
         self.experiment, self.models, self.observations = experiment, models, observations
-        self.network = network = Network(observations, experiment.quality, experiment.task)
+        self.task = _with_rule(experiment)
+        self.network = Network(observations, experiment.quality, self.task)
+        self.goal = Goal.of(experiment, observations.unit)
         self.cells: list[Cell] = []
-        self.skipped: list[tuple[str, str, str, str]] = []
-        """Station, model, feature set and reason."""
+        self.skipped: list[Skipped] = []
         self.notes: set[str] = set()
-        self.test_periods: dict[str, tuple[str, str]] = {}
+        self.periods: dict[str, Periods] = {}
+        self.feature_sets: dict[str, FeatureSet] = {}
+        """The experiment's, and their ablations."""
+        self.ablations: dict[str, Ablation] = {}
+        self.stations = choose_stations(experiment.stations, self.network.stations)
+        self._groups: dict[str, Group] = {}
         self._code = {name: code_key(model) for name, (model, _, _) in self.models.items()}
-        self._columns = [
-            name
-            for features in experiment.feature_sets.values()
-            for name in named_columns(features, network.columns, network.forecast_columns)
-        ]
-        for entry in experiment.task.delay if isinstance(experiment.task.delay, dict) else ():
-            if members(entry) == [entry] and entry not in network.columns:
-                raise SpecError("task.delay: " + unknown("column", entry, network.columns))
 
-        self.stations = choose_stations(experiment.stations, network.stations)
-        served = tuple(station for station in self.stations if station in network.with_ozone)
-        for station in [station for station in self.stations if station not in served]:
-            if experiment.stations:
-                raise DataError(
-                    f"station '{station}' has no ozone values. These have: {', '.join(network.with_ozone)}."
-                )
-            self._skip((station,), self.pairs(), "no ozone values")
-        if len(served) * len(self.pairs()) > MAX_CELLS:
+        self._resolve_feature_sets()
+        pairs = self.pairs()
+        if len(self.stations) * len(pairs) > MAX_CELLS:
             raise SpecError(f"the experiment has more than {MAX_CELLS:,} cells, the limit.")
+        pooled = [pair for pair in pairs if self.models[pair[0]][0].pooled]
+        self._group_stations(share_periods=bool(pooled))
+        for group in {group.stations: group for group in self._groups.values()}.values() if pooled else ():
+            self._add(group.stations, pooled)
+        for station in self._groups:
+            self._add((station,), [pair for pair in pairs if pair not in pooled])
 
-        pooled = [pair for pair in self.pairs() if self.models[pair[0]][0].pooled]
-        # A pooled model has one training period, so with one in the experiment all stations share their split.
-        self._shared = _days_with_ozone(network.panel(served, (), network.span(served))) if pooled else None
-        self._served = served
-        if pooled:
-            self._add(served, pooled)
-        for station in served:
-            self._add((station,), [pair for pair in self.pairs() if pair not in pooled])
-        if not any(cell.feature_set != BASELINE or experiment.models.keys() <= {*BASELINES} for cell in self.cells):
-            station, model, _, reason = self.skipped[0]
-            raise DataError(f"nothing can run. For example, {model} at {station}: {reason}.")
+        only_baselines = all(feature_set == BASELINE for _, feature_set in pairs)
+        if not any(only_baselines or cell.feature_set != BASELINE for cell in self.cells):
+            example = self.skipped[0]
+            raise DataError(f"nothing can run. For example, {example.model} at {example.station}: {example.reason}.")
 
-    def pairs(self) -> list[tuple[str, str]]:
+    @property
+    def test_periods(self) -> dict[str, tuple[str, str]]:
+        return {station: periods.test for station, periods in self.periods.items()}
+
+    def pairs(self) -> list[Pair]:
         """Every model with each of its feature sets."""
-        return [
-            (name, feature_set)
-            for name, (_, entry, _) in self.models.items()
-            for feature_set in ([BASELINE] if name in BASELINES else entry.feature_sets or self.experiment.feature_sets)
-        ]
+        pairs = []
+        for name, (model, entry, _) in self.models.items():
+            if name in BASELINES:
+                pairs.append((name, BASELINE))
+                continue
+            for whole in entry.feature_sets or self.experiment.feature_sets:
+                pairs.append((name, whole))
+                # Ozone cannot be taken from a model that reads it whatever the feature set says.
+                pairs += [
+                    (name, ablation.name)
+                    for ablation in self.ablations.values()
+                    if ablation.of == whole and not (ablation.without == OZONE and model.reads_ozone)
+                ]
+        return pairs
 
     def panel(self, stations: tuple[str, ...]) -> Panel:
         """Built when needed and not kept, so that the driver holds the data once."""
-        span = self.network.span(stations if self._shared is None else self._served)
-        panel = self.network.panel(stations, self._columns, span, self.experiment.preprocessing.fill == "neighbours")
-        return panel if self._shared is None else replace(panel, reported=self._shared)
+        group = self._groups[stations[0]]
+        return group.applied_to(self._panel(stations, group.span))
 
     def table(self) -> pd.DataFrame:
         """A row per cell, with its number of trials or the reason why it is skipped."""
         rows = [
-            (station, cell.model, cell.feature_set, cell.search.trials * (station == cell.stations[0]), "")
+            (station, cell.model, cell.feature_set, cell.search.trials if station == cell.stations[0] else 0, "")
             for cell in self.cells
             for station in cell.stations
         ]
@@ -130,59 +139,138 @@ class Plan:
             "station", kind="stable", ignore_index=True
         )
 
-    def _add(self, stations: tuple[str, ...], pairs: list[tuple[str, str]]) -> None:
+    def _resolve_feature_sets(self) -> None:
+        network = self.network
+        self._columns: list[str] = []
+        self._columns_ahead: list[str] = []
+        for name, features in self.experiment.feature_sets.items():
+            self._columns += named_columns(features, network.columns, network.forecast_columns)
+            self._columns_ahead += [
+                column for entry in features.known_ahead for column in members(entry, network.forecast_columns)
+            ]
+            reduced = ablations(name, features, network)
+            if taken := [one.name for one in reduced if one.name in self.experiment.feature_sets]:
+                raise SpecError(f"feature_sets.{name}.ablate makes a set '{taken[0]}'. Give yours another name.")
+            self.ablations |= {one.name: one for one in reduced}
+            self.feature_sets |= {name: features} | {one.name: rest for one, rest in reduced.items()}
+        for entry in self.task.delay if isinstance(self.task.delay, dict) else ():
+            if members(entry) == [entry] and entry not in network.columns:
+                raise SpecError("task.delay: " + unknown("column", entry, network.columns))
+
+    def _panel(self, stations: Sequence[str], span: tuple[pd.Timestamp, pd.Timestamp]) -> Panel:
+        neighbours = self.experiment.preprocessing.fill == "neighbours"
+        return self.network.panel(stations, self._columns, span, neighbours, self._columns_ahead)
+
+    def _group_stations(self, share_periods: bool) -> None:
+        """Give each station that can be scored its periods, and skip the others."""
+        tests = {}
+        for station in self.stations:
+            if station not in self.network.with_ozone and self.experiment.stations:
+                others = ", ".join(self.network.with_ozone)
+                raise DataError(f"station '{station}' has no ozone values. These have: {others}.")
+            try:
+                if station not in self.network.with_ozone:
+                    raise NotApplicable("no ozone values")
+                group, splits, panel = self._group([station])
+                if reason := splits.lack_of_ozone(panel, 0):
+                    raise NotApplicable(reason)
+            except NotApplicable as reason:
+                self._skip((station,), self.pairs(), str(reason))
+                continue
+            self._groups[station], tests[station] = group, OwnTest.of(splits)
+
+        def join(stations: Sequence[str]) -> tuple[Group, list[str]]:
+            group, splits, panel = self._group(stations)
+            return group, [one for position, one in enumerate(stations) if splits.lack_of_ozone(panel, position)]
+
+        for group in shared_groups(tests, join) if share_periods else ():
+            self._groups |= dict.fromkeys(group.stations, group)
+        if share_periods and len(apart := {group.stations for group in self._groups.values()}) > 1:
+            self.notes.add(
+                "The stations' data ends at different times or differs much in length, so pooled models are fitted "
+                f"apart to each of: {'; '.join(sorted(', '.join(stations) for stations in apart))}."
+            )
+
+    def _group(self, stations: Sequence[str]) -> tuple[Group, Splits, Panel]:
+        span = self.network.span(stations)
+        panel = self.network.panel(stations, (), span, ahead=self._columns_ahead)
+        group = Group(tuple(stations), span, self.experiment.split, days_with_ozone(panel) if stations[1:] else None)
+        splits = Splits(group.applied_to(panel), self.task, group.split, self.experiment.seed)
+        return replace(group, split=splits.split), splits, panel
+
+    def _add(self, stations: tuple[str, ...], pairs: list[Pair]) -> None:
         experiment, panel = self.experiment, self.panel(stations)
-        try:
-            splits = Splits(panel, experiment.task, experiment.split, experiment.seed)
-        except NotApplicable as reason:
-            self._skip(stations, pairs, str(reason))
-            return
+        check_metric(experiment.tuning.metric, self.task, panel.clock, self.goal.standard)
+        splits = Splits(panel, self.task, self._groups[stations[0]].split, experiment.seed)
         self.notes.update(splits.notes)
-        first, last = panel.clock.times(splits.test_origins[[0, -1]] + splits.leads[[0, -1]]).astype("datetime64[D]")
-        self.test_periods |= dict.fromkeys(stations, (str(first), str(last)))
-        fingerprints = panel.fingerprints()
+        self.periods |= dict.fromkeys(stations, Periods.of(splits))
+        fingerprint = cache(panel.fingerprint)
         for name, feature_set in pairs:
             model, entry, search = self.models[name]
-            features = experiment.feature_sets.get(feature_set, FeatureSet())
-            features = features.model_copy(update={"select": entry.select}) if entry.select else features
             try:
-                columns = Columns.of(features, panel, splits.training_rows)
+                recipe = self._recipe(name, feature_set, panel, splits)
             except NotApplicable as reason:
                 self._skip(stations, [(name, feature_set)], str(reason))
                 continue
-            if unissued := [variable for variable in columns.ahead if variable not in panel.issued]:
-                self.notes.add(
-                    f"Feature set {feature_set} reads {', '.join(unissued)} ahead without issue times, "
-                    "so its results are a "
-                    "perfect-forecast upper bound."
-                )
-            for variable in columns.ahead:
-                if _coverage_ahead(panel, splits, variable) < _ENOUGH_AHEAD:
-                    self.notes.add(
-                        f"{column_of(variable)} is known ahead for under {_ENOUGH_AHEAD:.0%} of some stations' "
-                        "validation or test forecasts. Its mean fills the rest, which hides its worth."
-                    )
-            preprocessing = Preprocessing() if name in BASELINES else experiment.preprocessing
+            columns = recipe.columns
+            self.notes.update(_notes_on_inputs_ahead(feature_set, columns, panel, splits))
+            read = [*map(fingerprint, columns.past), *(fingerprint(variable, ahead=True) for variable in columns.ahead)]
             self.cells.append(
                 Cell(
                     stations=stations,
                     model=name,
                     feature_set=feature_set,
-                    recipe=Recipe(model, experiment.task, features, columns, preprocessing),
-                    split=experiment.split
-                    if model.learns
-                    else experiment.split.model_copy(update={"refit_every": None}),
+                    recipe=recipe,
+                    split=splits.split if model.learns else splits.split.model_copy(update={"refit_every": None}),
                     seed=experiment.seed,
-                    data=key([fingerprints[variable] for variable in (*columns.past, *columns.ahead)]),
+                    data=key(read),
                     code=self._code[name],
                     search=search,
                     refits=splits.refits if model.learns else 1,
-                    repeats=1 if name in BASELINES else experiment.repeats,
+                    repeats=1 if feature_set == BASELINE else experiment.repeats,
+                    goal=self.goal,
                     coverage=experiment.intervals,
                     gpus=entry.gpus,
-                    perfect_forecast=bool(unissued),
+                    perfect_forecast=columns.ahead != columns.issued,
                 )
             )
 
-    def _skip(self, stations: tuple[str, ...], pairs: list[tuple[str, str]], reason: str) -> None:
-        self.skipped += [(station, *pair, reason) for station in stations for pair in pairs]
+    def _recipe(self, name: str, feature_set: str, panel: Panel, splits: Splits) -> Recipe:
+        model, entry, _ = self.models[name]
+        if feature_set == BASELINE:
+            return Recipe(model, self.task, FeatureSet(), Columns(), Preprocessing())
+        features = self.feature_sets[feature_set]
+        features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
+        columns = Columns.of(features, panel, splits.training_rows)
+        if model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar):
+            raise NotApplicable("the feature set gives this model no input")
+        return Recipe(model, self.task, features, columns, self.experiment.preprocessing)
+
+    def _skip(self, stations: tuple[str, ...], pairs: list[Pair], reason: str) -> None:
+        self.skipped += [Skipped(station, *pair, reason) for station in stations for pair in pairs]
+
+
+def _with_rule(experiment: Experiment) -> Task:
+    task = experiment.task
+    if task.target != "mda8" or task.mda8_rule:
+        return task
+    return task.model_copy(update={"mda8_rule": rule_of(experiment.standard)})
+
+
+def _notes_on_inputs_ahead(feature_set: str, columns: Columns, panel: Panel, splits: Splits) -> Iterator[str]:
+    if measured := [column_of(variable) for variable in columns.ahead if variable not in columns.issued]:
+        yield (
+            f"Feature set {feature_set} reads {', '.join(dict.fromkeys(measured))} ahead without issue times, so its "
+            "results are a perfect-forecast upper bound."
+        )
+    origins, leads = splits.test_origins[:, None], splits.leads[[0, len(splits.leads) // 2, -1]]
+    scarce = [
+        column_of(variable)
+        for variable in columns.ahead
+        if np.mean(~np.isnan(panel.ahead(variable, origins, leads))) < _ENOUGH_AHEAD
+    ]
+    if scarce and feature_set != BASELINE:
+        yield (
+            f"Under {_ENOUGH_AHEAD:.0%} of some stations' test forecasts have {', '.join(dict.fromkeys(scarce))} "
+            "ahead. The others do without, so the scores understate what a full supply would be worth."
+        )
