@@ -43,5 +43,5 @@ def test_an_archive_is_used_and_most_of_a_short_one_is_left_to_learn_from(tmp_pa
     archive = demo.forecasts.query("station == 'demo_rural' and issued >= '2023-01-01'")
     archive[["station", "issued", "time", "humidity"]].to_parquet(tmp_path / "archive.parquet")
     found = load_experiment(ozonelab.init(tmp_path, tmp_path / "a.yaml"))
-    assert [features.known_ahead for features in found.feature_sets.values()] == [(), (), ("forecasts",)]
+    assert [features.known_ahead for features in found.feature_sets.values()] == [(), ("forecasts",)]
     assert found.split.test == timedelta(days=121)

@@ -37,7 +37,7 @@ task:
 
 split:
   test: {test}  # scored once, and never used to choose
-  validation: 0.25  # the end of the rest chooses settings and calibrates intervals
+  # The year before it, as far as the data allows, chooses settings and calibrates intervals.
 
 # Every model runs on every feature set. The data also has: {columns}
 feature_sets:
@@ -66,12 +66,8 @@ _INPUTS = """\
     calendar: true
 """
 _FORECASTS = """\
-  forecasts:  # the difference shows what the forecasts are worth
-    inputs: [{groups}]
     known_ahead: [forecasts]  # from the archives: {ahead}
-    ozone_lags: {lags}
-    same_hour: 7
-    calendar: true
+    ablate: [forecasts]  # also run without them, to see what they are worth
 """
 _NO_UNIT = "  # unit: ppb  # or ug/m3: the files do not say, and exceedances need it\n"
 _HOURLY_TASK = """\
@@ -129,9 +125,9 @@ def _fitted_text(observations: Observations, asked: Experiment, data_section: st
     table = observations.table.drop(columns=["station", "time", "o3"])
     columns = [name for name in table if table[name].notna().any()]
     groups = ", ".join(f'"{group}?"' for group, members in GROUPS.items() if set(members) & set(columns))
-    feature_sets = _INPUTS.format(groups=groups, lags=lags) if groups else ""
+    feature_sets = _INPUTS.format(groups=groups, lags=lags) if groups or observations.forecasts is not None else ""
     if observations.forecasts is not None:
-        feature_sets += _FORECASTS.format(groups=groups, lags=lags, ahead=", ".join(observations.forecasts.columns[3:]))
+        feature_sets += _FORECASTS.format(ahead=", ".join(observations.forecasts.columns[3:]))
     return _TEMPLATE.format(
         schema=_SCHEMA_FILE,
         stations=ozone["station"].nunique(),

@@ -1,7 +1,8 @@
 """An experiment file, what it extends, and the user's overrides, as one validated experiment."""
 
 import glob
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from ozonelab.errors import SpecError, unknown
 from ozonelab.home import user_path
 from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.model_objects import entry_of, is_model_object, name_of
 from ozonelab.spec.settings import SECTION_OF, key_path
 from ozonelab.spec.shipped import shipped
 from ozonelab.spec.values import listed
@@ -22,11 +24,12 @@ _SUFFIXES = (".yaml", ".yml")
 def load_experiment(
     name: str | Path | Mapping[str, Any] | None,
     settings: Mapping[str, Any] | None = None,
-    models: Sequence[str] | str = (),
+    models: Sequence[Any] | str = (),
 ) -> Experiment:
     """The experiment with this name or file, or with this content.
 
     `settings` maps dotted keys to values. `models` narrows the experiment to these, adding any that it lacks.
+    Wherever a model is named, a class or a scikit-learn instance may stand.
     """
     if name is None or isinstance(name, Mapping):
         where, content = "", _extended(_normalise(dict(name or {}), Path(), "the experiment"), Path(), ())
@@ -35,9 +38,11 @@ def load_experiment(
         where, content = f"{path.name}: ", _from_file(path, ())
     content = with_settings(content, settings or {})
     if models:
-        known, names = content.get("models", {}), [name for entry in listed(models) for name in listed(entry)]
+        known = content.get("models", {})
+        names = [name for entry in listed(models) for name in (listed(entry) if isinstance(entry, str) else [entry])]
         chosen = _normalise({"models": names}, Path(), "--models")["models"]
-        content["models"] = {name: known.get(name, entry) for name, entry in chosen.items()}
+        # A name picks the experiment's entry, while an object, which comes with `params`, replaces it.
+        content["models"] = {name: one if "params" in one else known.get(name, one) for name, one in chosen.items()}
     return _validated(content, where)
 
 
@@ -127,29 +132,50 @@ def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
         content["data"]["source"] = [
             _beside(str(one), folder) for one in (source if isinstance(source, list) else [source])
         ]
-    for section in content.keys() & _ENTRIES:
-        entries = listed(content[section])
-        if isinstance(entries, list):
-            items = [item if isinstance(item, dict) else {str(item): None} for item in entries]
-            entries = _Whole(pair for item in items for pair in item.items())
-        if not isinstance(entries, dict):
-            raise SpecError(f"{where}: {section} must be a list of names, or entries by name.")
-        if section == "models":  # the name is lower-cased, which an import path does not survive
-            entries |= {
-                name: {"model": name} | (entries[name] or {})
-                for name in entries
-                if ":" in str(name) and isinstance(entries[name], dict | None)
-            }
-        content[section] = type(entries)(
-            (name, {} if entry is None else _lower_keys(entry)) for name, entry in _lower_keys(entries).items()
-        )
-    for entry in content.get("models", {}).values():
-        if isinstance(entry, dict) and ":" in str(entry.get("model")):
-            module, _, attribute = str(entry["model"]).rpartition(":")
-            file = folder / (module if module.endswith(".py") else module.replace(".", "/") + ".py")
-            if module.endswith(".py") or file.is_file():
-                entry["model"] = f"{file.resolve()}:{attribute}"
+    if "feature_sets" in content:
+        content["feature_sets"] = _entries(content["feature_sets"], f"{where}: feature_sets", lambda _, entry: entry)
+    if "models" in content:
+        content["models"] = _entries(content["models"], f"{where}: models", partial(_model_entry, folder=folder))
     return content
+
+
+def _entries(given: Any, where: str, completed: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """Entries by their names in lower case, from a mapping or a list."""
+    given = [given] if is_model_object(given) else listed(given)
+    if isinstance(given, dict):
+        entries, pairs = {}, list(given.items())
+    elif isinstance(given, list | tuple):
+        entries, pairs = _Whole(), [pair for item in given for pair in _named(item).items()]
+    else:
+        raise SpecError(f"{where} must be a list of names, or entries by name.")
+    for name, entry in pairs:
+        key, entry = str(name).strip().lower(), completed(str(name), {} if entry is None else _lower_keys(entry))
+        if entries.setdefault(key, entry) != entry:
+            raise SpecError(f"{where} has two entries called {key}. Give each a name of its own.")
+    return entries
+
+
+def _named(item: Any) -> dict[Any, Any]:
+    if isinstance(item, dict):
+        return item
+    return {name_of(item): item} if is_model_object(item) else {str(item): None}
+
+
+def _model_entry(name: str, entry: Any, folder: Path) -> Any:
+    entry = {"model": entry} if is_model_object(entry) else entry
+    if not isinstance(entry, dict):
+        return entry
+    if ":" in name:  # the name is lower-cased, which an import path does not survive
+        entry = {"model": name} | entry
+    if is_model_object(entry.get("model")):
+        own = entry_of(entry["model"])
+        entry = entry | {"model": own["model"], "params": own["params"] | entry.get("params", {})}
+    if ":" in str(entry.get("model")):
+        module, _, attribute = str(entry["model"]).rpartition(":")
+        file = folder / (module if module.endswith(".py") else module.replace(".", "/") + ".py")
+        if module.endswith(".py") or file.is_file():
+            entry = entry | {"model": f"{file.resolve()}:{attribute}"}
+    return entry
 
 
 def _lower_keys(content: Any) -> Any:
