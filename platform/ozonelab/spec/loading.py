@@ -82,9 +82,10 @@ def locate(name: str | Path, folder: Path = Path()) -> Path:
     raise SpecError(unknown("experiment", name, shipped()))
 
 
-def experiment_name(name: str | Path) -> str:
-    """The name under which launches are stored, given that name or the experiment's file."""
-    return load_experiment(name).name if Path(name).suffix.lower() in _SUFFIXES else str(name)
+def experiment_name(name: str | Path | Mapping[str, Any]) -> str:
+    """The name under which launches are stored, given that name, or the experiment or its file."""
+    is_name = not isinstance(name, Mapping) and Path(name).suffix.lower() not in _SUFFIXES
+    return str(name) if is_name else load_experiment(name).name
 
 
 def _explain(error: ValidationError) -> str:
