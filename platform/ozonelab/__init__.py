@@ -18,6 +18,7 @@ _MODULE_OF = {
         "api.scoring": ["score"],
         "api.starter": ["init"],
         "api.stored": ["results", "predictions", "export_predictions", "write_report", "ui"],
+        "api.weather": ["fetch_open_meteo"],
         "errors": ["OzonelabError"],
         "models.registry": ["make_model"],
     }.items()

@@ -97,8 +97,6 @@ def test_no_later_value_moves_a_quantile_a_probability_or_the_threshold(network,
     hours, days, calibration = forecasts(network)
     for origin in days["origin"].iloc[0], days["origin"].iloc[50]:
         known = origin + pd.Timedelta(hours=23 if "target" in task else -2 if "delay" in task else 0)
-        if "target" in task and standard == "us":
-            known += pd.Timedelta(hours=7)  # that day's value is complete only then
         other_hours, other_days, other = forecasts(scramble_after(network, known))
         if origin > hours["origin"].iloc[0] and "delay" not in task:
             assert other == calibration

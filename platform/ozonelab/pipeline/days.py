@@ -138,8 +138,6 @@ class Days:
         """A row for each origin and day, in the arrays' order."""
         clock, repeats = self.panel.clock, len(self.ahead)
         known = newest_whole_day(self.task, clock, self.origins, _NEXT_MORNING_HOURS)
-        if self.task.target == "mda8":  # a day's step ends before the next morning is in
-            known = known - 1
         return pd.DataFrame(
             {
                 "origin": clock.times(self.origins).repeat(repeats),

@@ -1,6 +1,6 @@
 """A model, a feature set and a station; or all stations, if the model is pooled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +26,10 @@ class Cell:
     search: Search
     refits: int
     repeats: int
-    coverage: float
+    goal: Goal
     gpus: float | None
     perfect_forecast: bool
     """It reads inputs ahead that have no issue times."""
-    goal: Goal = field(default_factory=Goal)
 
     @cached_property
     def key(self) -> str:

@@ -229,7 +229,6 @@ class Plan:
                     refits=splits.refits if model.learns else 1,
                     repeats=1 if feature_set == BASELINE else experiment.repeats,
                     goal=self.goal,
-                    coverage=experiment.intervals,
                     gpus=entry.gpus,
                     perfect_forecast=columns.ahead != columns.issued,
                 )
