@@ -48,4 +48,9 @@ class Ahead:
 
     def only(self, variables: Sequence[str]) -> "Ahead":
         positions = [self.variables.index(name) for name in variables]
-        return replace(self, variables=tuple(variables), fill=None if self.fill is None else self.fill[:, positions])
+        return replace(
+            self,
+            variables=tuple(variables),
+            from_archive=tuple(name for name in self.from_archive if name in variables),
+            fill=None if self.fill is None else self.fill[:, positions],
+        )

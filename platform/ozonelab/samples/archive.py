@@ -36,6 +36,10 @@ class Issued:
     def first_origins(self) -> np.ndarray:
         return self.keys % _ISSUE_ROWS
 
+    def days_before(self, end: int, clock: Clock) -> int:
+        """How many days before a row have a forecast."""
+        return len(np.unique(self.rows[self.rows < end] // clock.per_day))
+
     def newest(self, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """For each row, the newest forecast that its origin may read, or NaN."""
         if not len(self.keys):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ozonelab.data.variables import GROUPS, VARIABLES
+from ozonelab.data.variables import GROUPS, VARIABLES, is_chemistry_forecast
 from ozonelab.errors import NotApplicable, SpecError, unknown
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.task import FeatureSet
@@ -14,6 +14,7 @@ FORECASTS = "forecasts"
 """In `known_ahead`, the group of all columns of the forecast archives."""
 PEAK = "peak:"
 """Before the name of a chemistry forecast, its value of a daily target. The plain name is its daily mean."""
+_LEAST_FORECAST_DAYS = 10
 _WIND_PARTS = ("wind_direction_sin", "wind_direction_cos")
 
 
@@ -31,6 +32,11 @@ def variables(columns: Iterable[str]) -> list[str]:
 
 def column_of(variable: str) -> str:
     return "wind_direction" if variable in _WIND_PARTS else variable.removeprefix(PEAK)
+
+
+def chemistry_forecasts(variables: Collection[str]) -> list[str]:
+    """Of the variables that come from an archive, those that forecast the task's target."""
+    return [name for name in variables if is_chemistry_forecast(name) and PEAK + name not in variables]
 
 
 def named_columns(features: FeatureSet, columns: Collection[str], forecasts: Collection[str] = ()) -> list[str]:
@@ -60,12 +66,12 @@ class Columns:
 
     @classmethod
     def of(cls, features: FeatureSet, panel: Panel, training_rows: int) -> "Columns":
-        """A station has those variables that were measured, or forecast, before the test period."""
+        """A station has those variables that were measured before the test period, or forecast for some days then."""
         measured = {name for name, values in panel.values.items() if not np.isnan(values[:, :training_rows]).all()}
         forecast = {
             name
             for name, archives in panel.issued.items()
-            if any((archive.first_origins < training_rows).any() for archive in archives)
+            if any(archive.days_before(training_rows, panel.clock) >= _LEAST_FORECAST_DAYS for archive in archives)
         }
 
         def past(entry: str) -> list[str]:
