@@ -12,7 +12,7 @@ from ozonelab.data.sources.demo import simulate
 from ozonelab.models.forecaster import Forecaster
 from ozonelab.models.series.arima import ARIMA
 from ozonelab.models.series.day_curves import VAR
-from ozonelab.models.tabular.scaled import one_thread
+from ozonelab.models.threads import limit_pools
 from ozonelab.samples.columns import Columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.preparation import Preparation
@@ -62,7 +62,7 @@ def main() -> None:
     days = refits()
     print("| Model | ozonelab, ms a refit | statsmodels, ms a refit | Ratio | Largest forecast difference |")
     print("|---|---|---|---|---|")
-    with one_thread(), warnings.catch_warnings(action="ignore"):
+    with limit_pools(), warnings.catch_warnings(action="ignore"):
         for order in (5, 0, 0), (1, 0, 1), (1, 1, 1):
             print(f"| ARIMA{order} | {compare(ARIMA(*order), partial(reference_arima, order), ARIMA_HOURS, days)} |")
         for lags in 1, 5:

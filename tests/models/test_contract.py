@@ -7,12 +7,13 @@ from sklearn.base import BaseEstimator, clone
 from toolkit import plan_of, scramble_after, small_network, small_params
 
 import ozonelab
-from ozonelab.models.registry import MODELS, find
-from ozonelab.operations.champion import load_fit, save_fit
+from ozonelab.models.registry import CHEMISTRY_BASELINES, MODELS, find
+from ozonelab.operations.fit_files import load_fit, save_fit
 from ozonelab.sweep.space import grid_values
 from ozonelab.sweep.trial import splits_of
 
-NAMES = [*MODELS, "bagged_ridge", "bagged_var", "hourly_ridge"]
+NAMES = [name for name, model in MODELS.items() if name not in CHEMISTRY_BASELINES and not model.extra]
+NAMES += ["bagged_ridge", "bagged_var", "hourly_ridge"]
 FEATURES = {"inputs": ["temperature", "wind_direction", "no2"], "ozone_lags": 4, "same_hour": 1, "calendar": True}
 TASKS = {
     "now": {"task": {"horizon": 0, "hours": [10, 15]}},
@@ -71,11 +72,11 @@ def _settings(cell):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_sweeps_shortcut_and_a_saved_fit_give_the_same_forecasts(name, tmp_path):
     pipeline, panel, fold, cell = fitted(name, "now", small_network(days=40, stations=1))
-    forecast = pipeline.predict_parts(panel, fold.test)
+    forecast = pipeline.predict(panel, fold.test)
     assert isinstance(pipeline.model.describe(), dict)
-    save_fit(pipeline, cell.recipe.model, tmp_path / "fit")
-    np.testing.assert_array_equal(load_fit(cell.recipe, tmp_path / "fit").predict_parts(panel, fold.test), forecast)
-    np.testing.assert_allclose(pipeline.fit_predict(panel, fold), forecast, rtol=1e-6)
+    save_fit(pipeline, cell.recipe, tmp_path / "fit")
+    np.testing.assert_array_equal(load_fit(cell.recipe, tmp_path / "fit").predict(panel, fold.test), forecast)
+    np.testing.assert_allclose(pipeline.fit_predict(panel, fold).point, forecast, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", NAMES)

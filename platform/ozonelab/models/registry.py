@@ -1,10 +1,12 @@
 """Every model, by name. Listing them imports none."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ozonelab.errors import SpecError, unknown
 from ozonelab.models.definition import Model
+from ozonelab.spec.methods import Strategy
 
 
 def _model(
@@ -62,11 +64,12 @@ def bagged(model: Model) -> Model:
     summary = f"Bagged: {model.summary}"
     if model.parts:
         raise SpecError("a blend cannot be bagged, as its weights are learned afterwards. Bag its parts.")
+    if model.pretrained and not model.learns:
+        raise SpecError("a pretrained model learns nothing from the rows, so bagging would leave it as it is.")
     if model.tabular:
-        return _model(
-            "ensemble.bagging:Bagged", summary, _BAG, {"iterations": 10}, inner=model, staged=True, rows=model.rows
-        )
-    path = "ozonelab.models.ensemble.resampled:BaggedForecaster"
+        path = "ozonelab.models.ensemble.bagging:Bagged"
+    else:
+        path = "ozonelab.models.ensemble.resampled:BaggedForecaster"
     return replace(
         model,
         path=path,
@@ -74,8 +77,12 @@ def bagged(model: Model) -> Model:
         space=_BAG,
         params={"iterations": 10},
         inner=model,
+        with_leads={},
+        staged=model.tabular,
         prunable=False,
+        quantiles=False,
         sources={},
+        files={},
     )
 
 
@@ -97,6 +104,22 @@ BASELINES = {
     "climatology": _model("baselines:Climatology", "Baseline: the training mean by month and hour", tabular=False),
 }
 
+CHEMISTRY_BASELINES = {
+    "raw_forecast": _model("chemistry:RawForecast", "Baseline: the chemistry model's ozone, as issued", tabular=False),
+    "kalman": _series(
+        "chemistry:Kalman",
+        "Baseline: that forecast less its recent error, tracked by a Kalman filter",
+        learns=False,
+        history_days=30,
+    ),
+    "analog": _series(
+        "chemistry:Analog",
+        "Baseline: what was measured after the most similar past forecasts",
+        learns=False,
+        history_days=90,
+    ),
+}
+
 _TABULAR = {
     "rtree": _model("tabular.trees:RTree", "Unpruned tree on random inputs", _LEAF, {"min_leaf": 1}),
     "reptree": _model("tabular.trees:REPTree", "Tree pruned on held-out rows", _LEAF, {"min_leaf": 2}),
@@ -113,8 +136,16 @@ _TABULAR = {
         "tabular.trees:BaggedForest", "Bag of random forests", _BAG, {"trees": 100}, staged=True, memory_gb=1
     ),
     "bagged_mlp": _model("tabular.mlp:BaggedMLP", "Bag of one-layer networks", _BAG, staged=True),
-    "linear": _model("tabular.linear:Linear", "Least squares, with its equation and diagnostics"),
-    "ridge": _model("tabular.linear:Ridge", "Ridge regression", {"alpha": _log(0.01, 30000.0)}, {"alpha": 1.0}),
+    "linear": _model(
+        "tabular.linear:Linear", "Least squares, with its equation and diagnostics", strategy=Strategy.PER_LEAD
+    ),
+    "ridge": _model(
+        "tabular.linear:Ridge",
+        "Ridge regression",
+        {"alpha": _log(0.01, 30000.0)},
+        {"alpha": 1.0},
+        strategy=Strategy.PER_LEAD,
+    ),
     "lasso": _model("tabular.linear:Lasso", "Lasso regression", {"alpha": _log(0.001, 3.0)}, {"alpha": 0.1}),
     "pls": _model("tabular.linear:PLS", "Partial least squares", {"components": _span(1, 10)}),
     "gp": _gp(
@@ -286,15 +317,29 @@ _BLEND = _series(
     "ensemble.blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
 )
 
-MODELS = BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}
+MODELS = BASELINES | CHEMISTRY_BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}
 
 
-def find(name: str) -> Model:
+COUNTERPARTS = {
+    "sklearn.linear_model:LinearRegression": "linear",
+    "sklearn.linear_model:Ridge": "ridge",
+    "sklearn.linear_model:RidgeCV": "ridge",
+    "ozonelab.models.tabular.linear:LeastSquares": "linear",
+    "sklearn.svm:SVR": "svr",
+    "sklearn.svm:LinearSVR": "svr",
+    "lightgbm:LGBMRegressor": "lightgbm",
+}
+"""Other libraries' estimators, which get the multi-step strategy and the rows of ours of the same kind."""
+
+
+def find(name: str, files: Sequence[str] = ()) -> Model:
     """A registered model, `bagged_` or `hourly_` before one, or a user's own."""
     if "." in name or ":" in name:
         from ozonelab.models.own import own_model
 
-        return own_model(name)
+        return own_model(name, files)
+    if files:
+        raise SpecError("files are for your own models. A registered one reads none.")
     name = name.lower()
     prefix, _, rest = name.partition("_")
     if name not in MODELS and rest in MODELS and prefix in ("bagged", "hourly"):
@@ -307,6 +352,5 @@ def find(name: str) -> Model:
 def make_model(name: str, **params: Any) -> Any:
     """A model as a scikit-learn estimator. A tabular one fits rows, and any other fits `Samples`."""
     model = find(name)
-    if "seed" in params:
-        return model.build(params, params.pop("seed"))
-    return model.build(params)
+    seed = params.pop("seed", None)
+    return model.build(params, seed)

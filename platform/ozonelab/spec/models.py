@@ -3,13 +3,35 @@
 import math
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
+from ozonelab.errors import unknown
+from ozonelab.spec.methods import Strategy, Transform
 from ozonelab.spec.section import Section
 from ozonelab.spec.task import Selection
-from ozonelab.spec.values import Names
+from ozonelab.spec.values import Listed, Lowered, Names, listed, lowered
 
 MAX_TRIALS = 100_000
+
+
+def _transform_names(given: Any) -> Any:
+    names = listed(given)
+    if not isinstance(names, list | tuple):
+        return names
+    names = [lowered(name) for name in names if lowered(name) != "none"]
+    for name in names:
+        if name not in list(Transform):
+            raise ValueError(unknown("transform", name, [*Transform, "none"]))
+    return names
+
+
+def _one_scale(transforms: tuple[Transform, ...]) -> tuple[Transform, ...]:
+    if {Transform.LOG, Transform.SQRT} <= set(transforms):
+        raise ValueError("give log or sqrt, not both")
+    return tuple(one for one in Transform if one in transforms)
+
+
+Transforms = Annotated[tuple[Transform, ...], BeforeValidator(_transform_names), AfterValidator(_one_scale)]
 
 
 class Range(Section):
@@ -58,9 +80,30 @@ class ModelEntry(Section):
     """Run the model on only these feature sets."""
     select: Selection | None = None
     """Feature selection, in place of the feature set's."""
+    strategy: Annotated[Strategy, Lowered] | None = None
+    """How a tabular model forecasts several leads: `per_lead`, `lead_input` or `recursive`. Without it, least squares
+    and ridge regression are fitted per lead, and all others take the lead as an input."""
+    transform: Transforms | None = None
+    """What the model learns: `log` or `sqrt` of ozone, its departure from the newest value as that fades (`fade`, for
+    tabular models), both, or `none`. Without it, `fade` where the lead is an input."""
+    pooled: bool | None = None
+    """Fit a tabular model, or your own `Forecaster`, once on all stations."""
+    column_names: bool | None = None
+    """Give a tabular model DataFrames, not arrays."""
+    files: Annotated[tuple[str, ...], Listed] = ()
+    """Files that your own model reads, relative to its file. They travel with it, and an edit runs it again."""
+    revision: str | None = None
+    """The version of your own model's weights. Another one runs it again."""
     cpus: int | None = Field(default=None, ge=1)
     """The cores, and so the threads, that one trial takes."""
-    memory_gb: float | None = Field(default=None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """The memory that Ray reserves for one trial."""
-    gpus: float | None = Field(default=None, ge=0)
+    gpus: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """The GPUs that one trial waits for. Without it, a torch model takes one if the cluster has any."""
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_or_a_share(cls, gpus: float | None) -> float | None:
+        if gpus and (gpus < 0.001 or (gpus > 1 and not gpus.is_integer())):
+            raise ValueError(f"give a whole number of GPUs, or a share of one from 0.001, not {gpus:g}")
+        return gpus

@@ -1,8 +1,8 @@
 """Keys: hashes of all that decides a result. What has a finished key is not run again."""
 
 import hashlib
-import importlib.util
 import json
+import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
@@ -12,11 +12,13 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ozonelab.errors import ClusterError
-from ozonelab.models.definition import Model
-from ozonelab.models.sources import gather
+from ozonelab.models.definition import EXTRAS, Model
+from ozonelab.models.sources import gather, parse
 
 _ROOT = Path(__file__).parents[2]
 _SHARED_CODE = ("ozonelab.sweep.trial", "ozonelab.sweep.scoring")
+_LEFT_OUT = {f"ozonelab.models.{name}" for name in ("registry", "resolve", "own", "parameters")}
+"""These choose or refuse models and settings, and what they choose is in the key by itself."""
 _NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "torch")
 
 
@@ -45,20 +47,45 @@ def check_versions(place: str, found: Mapping[str, str], wanted: Mapping[str, st
 
 
 def code_key(model: Model) -> str:
-    """The code that computes a model's trials, and the releases of the libraries under it."""
-    own = [one.sources or module_key(one.path.partition(":")[0]) for one in model.family()]
+    """The code that computes a model's trials, the releases of the libraries under it, and how it is used.
+
+    Comments, docstrings, ozonelab's version and the code of other models are no part of it.
+    """
+    family = model.family()
+    paths = [one.path for one in family]
+    ours = [path.partition(":")[0] for path in [*paths, *model.helpers()] if path.startswith("ozonelab.")]
     releases = [versions()[name].partition("+")[0] for name in _NUMERIC_LIBRARIES]
-    return key([one.path for one in model.family()], own, [module_key(name) for name in _SHARED_CODE], releases)
+    releases += [metadata.version(name) for one in family for name in EXTRAS.get(one.extra or "", ())]
+    use = model.strategy, model.transforms, model.pooled, model.column_names, [one.revision for one in family]
+    own = [own_code_key(one) for one in family if not one.is_shipped]
+    return key(paths, [module_key(name) for name in (*_SHARED_CODE, *ours)], own, releases, use)
 
 
 @cache
 def module_key(module: str) -> str:
-    package = module.partition(".")[0]
-    if package == "ozonelab":
-        return key(gather([module], _ROOT))
-    found = importlib.util.find_spec(package)
-    assert found is not None
-    location = Path(next(iter(found.submodule_search_locations or [str(found.origin)])))
-    if "site-packages" in location.parts:
-        return key([metadata.version(name) for name in metadata.packages_distributions().get(package, [])])
-    return key(gather([module], location.parent))
+    """The code of one of ozonelab's modules, and of those that it imports."""
+    return key(_code(gather([module], [_ROOT], _is_left_out)))
+
+
+def _is_left_out(module: str) -> bool:
+    return module in _LEFT_OUT or not module.startswith("ozonelab.")
+
+
+def _code(sources: Mapping[str, str]) -> dict[str, str]:
+    return {file: parse(text, file).code for file, text in sources.items()}
+
+
+def own_code_key(model: Model) -> str:
+    """A user's code and files, with the releases of the libraries and the modules of ours that the code imports."""
+    imports = {name for file, text in model.sources.items() for name in parse(text, file).imports}
+    packages = {name.partition(".")[0] for name in (*imports, model.path.partition(":")[0])}
+    packages -= {"ozonelab", "sklearn", *_NUMERIC_LIBRARIES, *sys.stdlib_module_names}
+    packages -= {Path(file).parts[0].removesuffix(".py") for file in model.sources}
+    releases = {name: metadata.version(name) for package in packages for name in _distributions().get(package, ())}
+    ours = [module_key(name) for name in sorted(imports) if not _is_left_out(name)]
+    return key(_code(model.sources), model.files, releases, ours)
+
+
+@cache
+def _distributions() -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()

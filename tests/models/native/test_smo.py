@@ -27,5 +27,5 @@ def test_a_constant_target_is_forecast():
 
 
 def test_a_wrong_setting_is_named():
-    with pytest.raises(SpecError, match="C and gamma"):
+    with pytest.raises(SpecError, match="must be a number"):
         SVR(C=0).fit(np.eye(3), np.arange(3))

@@ -30,7 +30,7 @@ def test_a_day_counts_as_often_as_its_origin_was_drawn():
 def test_fit_predict_equals_fit_then_predict(estimator, horizon):
     training, at, origins = prepare(ozone(60), horizon=horizon)
     expected = OwnHour(estimator).fit(training).predict(at(origins))
-    np.testing.assert_allclose(OwnHour(estimator).fit_predict(training, at(origins)), expected[None])
+    np.testing.assert_allclose(OwnHour(estimator).fit_predict(training, at(origins)), expected)
 
 
 def test_an_hour_that_is_seldom_measured_is_forecast_by_its_mean():

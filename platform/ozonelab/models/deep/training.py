@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from ozonelab.errors import OzonelabError
+from ozonelab.models.startup import before_first_fit
 
 WARM_UP_EPOCHS = 3
 """No fit is pruned before it has had this many epochs."""
@@ -45,7 +45,9 @@ class Fit:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Torch's random numbers come from `seed` inside, and go on as before outside. Build modules in here."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())), _repeatable_and_quick():
+    # Torch also counts a GPU that it cannot use, as under an old driver.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    with torch.random.fork_rng(devices=gpus), _repeatable_and_quick():
         torch.manual_seed(seed)
         yield
 
@@ -81,7 +83,8 @@ def train(
     device = "cuda" if torch.cuda.is_available() else "cpu"
     bfloat16 = bfloat16 and trains_in_bfloat16()
     fit = Fit(f"{device}, {'bfloat16' if bfloat16 else 'float32'}")
-    optimiser = _AdamW(module.to(device), weight_decay)
+    trained = [one for one in module.to(device).parameters() if one.requires_grad]
+    optimiser = torch.optim.AdamW(trained, weight_decay=weight_decay, fused=True)
     count, best = min(len(rows), max_rows or len(rows)), math.inf
     steps = math.ceil(count / batch_size)
     rates = learning_rate * (_one_cycle(epochs * steps) if one_cycle else np.ones(epochs * steps))
@@ -95,7 +98,10 @@ def train(
 
     def learn(part: np.ndarray, rate: float) -> tuple[Tensor, Tensor]:
         total, weight = errors(part)
-        optimiser.step(total / weight.clamp(min=1e-12), rate)
+        optimiser.param_groups[0]["lr"] = rate
+        (total / weight.clamp(min=1e-12)).backward()
+        optimiser.step()
+        optimiser.zero_grad()
         return total.detach(), weight
 
     with seeded(seed):
@@ -141,28 +147,10 @@ def require_shape(output: Tensor, shape: torch.Size) -> Tensor:
     return output
 
 
-class _AdamW:
-    """Torch's fused update. Its optimiser classes would import the compiler, which takes longer than a small fit."""
-
-    def __init__(self, module: nn.Module, weight_decay: float) -> None:
-        self.weight_decay = weight_decay
-        self.state = [
-            (one, torch.zeros_like(one), torch.zeros_like(one), torch.zeros((), device=one.device))
-            for one in module.parameters()
-            if one.requires_grad
-        ]
-
-    @torch.no_grad()
-    def step(self, loss: Tensor, rate: float) -> None:
-        loss.backward()
-        used = [state for state in self.state if state[0].grad is not None]
-        parameters, means, squares, counts = map(list, zip(*used, strict=True))
-        gradients = [one.grad for one in parameters]
-        settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-        settings |= {"lr": rate, "weight_decay": self.weight_decay, "fused": True}
-        adamw(parameters, gradients, means, squares, [], counts, **settings)
-        for one in parameters:
-            one.grad = None
+@before_first_fit
+def _load_optimiser() -> None:
+    """A process's first step imports torch's compiler, which takes longer than a small fit."""
+    torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
 
 
 @contextmanager

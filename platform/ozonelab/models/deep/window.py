@@ -10,18 +10,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from ozonelab.errors import NotApplicable, SpecError, unknown
+from ozonelab.errors import NotApplicable, SpecError
 from ozonelab.models.deep.blocks import FAMILIES, Sizes, WithLeadInputs
 from ozonelab.models.deep.inputs import Inputs, Scale
 from ozonelab.models.deep.training import Batch, predict, restore, seeded, train, trains_in_bfloat16
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.parameters import check_estimator
 from ozonelab.samples.samples import Samples
 
 _HELD_OUT_SHARE = 0.1
 _BLOCKS = 12
 _FEWEST_HELD_OUT = 10
 _FORECASTS_AT_ONCE = 64  # few enough for the widest layers to stay in the cache
-_COUNTS = ("epochs", "batch_size", "patience", "max_rows", "kernel", "stride", "filters", "units")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,7 +45,7 @@ class _Network(Forecaster):
     def _body(self, window: int, inputs: int, leads: int) -> nn.Module: ...
 
     def fit(self, samples: Samples) -> Self:
-        self._check()
+        check_estimator(self)
         ozone = samples.targets()[0]
         usable = np.flatnonzero(~np.isnan(ozone).all(axis=1))
         if not len(usable):
@@ -90,16 +90,6 @@ class _Network(Forecaster):
             body = self._body(self.inputs_.window, self.inputs_.past.mean.size, len(samples.leads))
             return WithLeadInputs(body, columns) if columns else body
 
-    def _check(self) -> None:
-        for name in _COUNTS:
-            value = getattr(self, name, 1)
-            if (name, value) in (("patience", None), ("max_rows", None), ("stride", "kernel")):
-                continue
-            if not isinstance(value, int | np.integer) or value < 1:
-                raise SpecError(f"{name} must be a whole number of at least 1, not {value!r}.")
-        if not self.learning_rate > 0:
-            raise SpecError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class WindowNetwork(_Network):
@@ -116,10 +106,6 @@ class WindowNetwork(_Network):
     _bfloat16: ClassVar[bool] = True
 
     def _body(self, window: int, inputs: int, leads: int) -> nn.Module:
-        if self.family not in FAMILIES:
-            raise SpecError(unknown("family", self.family, FAMILIES))
-        if not 0 <= self.dropout < 1:
-            raise SpecError(f"dropout must be at least 0 and below 1, not {self.dropout!r}.")
         kernel, stride = int(self.kernel), int(self.kernel if self.stride == "kernel" else self.stride)
         sizes = Sizes(window, inputs, leads, kernel, stride, int(self.filters), int(self.units), self.dropout)
         return nn.Sequential(*FAMILIES[self.family](sizes))

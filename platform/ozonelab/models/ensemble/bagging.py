@@ -1,43 +1,36 @@
 """Bagging for any regressor, and what all ensembles share."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ozonelab.errors import SpecError
+from ozonelab.models.parameters import SettingError, check_estimator, require, whole
 
 
-class SettingError(SpecError, ValueError):
-    """A model's setting is out of range. scikit-learn expects a ValueError."""
-
-
-def whole_number(name: str, value: Any, least: int = 1, most: float = np.inf) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        limits = f"at least {least}" if most == np.inf else f"from {least} to {most}"
-        raise SettingError(f"{name} must be a whole number {limits}, not {value!r}.")
-    return int(value)
-
-
-def bag_rows(rows: int, bag_size: Any) -> int:
+def bag_rows(rows: int, bag_size: float) -> int:
     """⌊rows × bag size⌋, and at least one."""
-    if not isinstance(bag_size, Real) or not 0 < float(bag_size) <= 1:
-        raise SettingError(f"bag_size is a share of the rows, above 0 and at most 1, not {bag_size!r}.")
-    return max(1, int(round(rows * float(bag_size), 6)))  # 100 × 0.29 is 28.999...
+    return max(1, int(round(rows * bag_size, 6)))  # 100 × 0.29 is 28.999...
 
 
 def staged_means(iterations: Sequence[int], members: int, add: Callable[[int, int], np.ndarray]) -> np.ndarray:
     """The mean of the first members, for each count. `add(start, stop)` adds these members and returns the total."""
-    counts = [whole_number("iterations", count, most=members) for count in iterations]
+    counts = list(iterations)
+    for count in counts:
+        require("iterations", count, whole(1, members))
     if not counts:
         raise SettingError("iterations must hold at least one count.")
     stops = sorted(set(counts))
     means = {stop: add(start, stop) / stop for start, stop in zip([0, *stops], stops, strict=False)}
     return np.array([means[count] for count in counts])
+
+
+def _named_as(given: ArrayLike, values: np.ndarray) -> Any:
+    return pd.DataFrame(values, columns=given.columns) if isinstance(given, pd.DataFrame) else values
 
 
 class Bagged(RegressorMixin, BaseEstimator):
@@ -50,15 +43,16 @@ class Bagged(RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        check_estimator(self)
         inputs, target = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
         size = bag_rows(len(target), self.bag_size)
-        rng = np.random.default_rng(whole_number("seed", self.seed, least=0))
+        rng = np.random.default_rng(self.seed)
         seeds = [name for name in self.estimator.get_params() if name.split("__")[-1] in ("seed", "random_state")]
         self.members_ = []
-        for _ in range(whole_number("iterations", self.iterations)):
+        for _ in range(self.iterations):
             rows = np.sort(rng.integers(len(target), size=size))  # in order, for members that hold out the last rows
             member = clone(self.estimator).set_params(**{name: int(rng.integers(2**31)) for name in seeds})
-            self.members_.append(member.fit(inputs[rows], target[rows]))
+            self.members_.append(member.fit(_named_as(X, inputs[rows]), target[rows]))
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -68,7 +62,7 @@ class Bagged(RegressorMixin, BaseEstimator):
     def predict_staged(self, X: ArrayLike, iterations: Sequence[int]) -> np.ndarray:
         """One row per count: what a model fitted with that many iterations predicts."""
         check_is_fitted(self)
-        inputs = validate_data(self, X, reset=False, dtype=np.float64)
+        inputs = _named_as(X, validate_data(self, X, reset=False, dtype=np.float64))
         total = np.zeros(len(inputs))
 
         def add(start: int, stop: int) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from ozonelab.models.ensemble.bagging import bag_rows
+from ozonelab.models.forecast import Forecast
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.parameters import check_estimator
 from ozonelab.samples.samples import Samples
 
 
@@ -18,6 +20,7 @@ class BaggedForecaster(Forecaster):
         self.estimator, self.iterations, self.bag_size, self.seed = estimator, iterations, bag_size, seed
 
     def fit(self, samples: Samples) -> Self:
+        check_estimator(self)
         rng = np.random.default_rng(self.seed)
         seeds = [name for name in self.estimator.get_params() if name.split("__")[-1] == "seed"]
         self.members_ = []
@@ -28,4 +31,4 @@ class BaggedForecaster(Forecaster):
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
-        return np.sum([member.predict(samples) for member in self.members_], axis=0) / len(self.members_)
+        return np.mean([Forecast.of(member.predict(samples)).point for member in self.members_], axis=0)

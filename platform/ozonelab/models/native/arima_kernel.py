@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ozonelab.models.native.simd import inlined, kernel
+from ozonelab.models.startup import before_first_fit
 
 _BURN_IN = 500
 _UNKNOWN_LEVEL = 1e6
@@ -64,7 +67,7 @@ def _start(free: Any, p: int, d: int, q: int, ar: Any, response: Any, covariance
 
 
 @kernel()
-def kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: Any, states: Any, errors: Any) -> None:
+def _kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: Any, states: Any, errors: Any) -> None:
     """Fill `states[day + 1]`, and `errors`, whose sum of squares falls as the likelihood, weighed by `counts`, rises.
 
     `free` holds p + q free numbers and then, without differences, the mean. `series` may have gaps. `work` has four
@@ -104,3 +107,30 @@ def kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: An
     factor = math.exp(log_total / (2 * max(total, 1.0)))
     for day in range(len(series)):
         errors[day] *= factor
+
+
+class KalmanFilter:
+    """The filter of one series, which may have gaps. `counts` says how often each day counts in the likelihood.
+    `free` holds p + q free numbers and then, without differences, the mean."""
+
+    def __init__(self, orders: tuple[int, int, int], series: np.ndarray, counts: np.ndarray) -> None:
+        p, d, q = map(int, orders)
+        size = max(p + d, q + 1)
+        self._work, self._states = np.zeros((size + 4, size + 1)), np.zeros((len(series) + 1, size))
+        self._arguments = p, d, q, series, counts, self._work, self._states
+
+    def errors(self, free: np.ndarray) -> np.ndarray:
+        """Their sum of squares falls as the likelihood rises."""
+        errors = np.empty(len(self._states) - 1)
+        _kalman(free, *self._arguments, errors)
+        return errors
+
+    def states(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The state before each day, and the weights that give a state's next number from those before it."""
+        self.errors(free)
+        return self._states, self._work[0, -2::-1]
+
+
+@before_first_fit
+def _load_kernel() -> None:
+    KalmanFilter((1, 0, 0), np.zeros(2), np.ones(2)).errors(np.zeros(2))

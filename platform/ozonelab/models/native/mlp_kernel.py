@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ozonelab.models.native.simd import advance, inlined, kernel, load, pointer, splat, sqrt, store, where
+from ozonelab.models.startup import before_first_fit
 
 LANES = 16
 BATCH = 32
@@ -51,7 +52,7 @@ def _adam(parameters: Any, moments: Any, index: int, gradient: Any, rate: float)
 
 
 @kernel()
-def train(
+def _train(
     X: Any, y: Any, counts: Any, steps: int, parameters: Any, moments: Any, activations: Any, outputs: Any
 ) -> None:
     """Adam on batches of consecutive rows, at a rate that falls to 0. `counts[row, lane]` weighs the squared errors."""
@@ -85,9 +86,33 @@ def train(
 
 
 @kernel()
-def evaluate(X: Any, parameters: Any, activations: Any, outputs: Any) -> None:
+def _evaluate(X: Any, parameters: Any, activations: Any, outputs: Any) -> None:
     """Fill `outputs[row, lane]`."""
     (row_count, inputs), units = X.shape, len(parameters) - 1
     for start in range(0, row_count, BATCH):
         x, output = advance(pointer(X), start * inputs), advance(pointer(outputs), start * LANES)
         _forward(x, min(BATCH, row_count - start), pointer(parameters), units, inputs, pointer(activations), output)
+
+
+def train(X: np.ndarray, y: np.ndarray, counts: np.ndarray, steps: int, parameters: np.ndarray) -> None:
+    """Train a group of `LANES` networks in place. All arrays are float32, and the last column of `X` is 1."""
+    moments, outputs = np.zeros(2 * parameters.size, np.float32), np.empty((BATCH, LANES), np.float32)
+    _train(X, y, counts, int(steps), parameters, moments, _activations(parameters), outputs)
+
+
+def evaluate(X: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    """Rows × the group's networks."""
+    outputs = np.empty((len(X), LANES), np.float32)
+    _evaluate(X, parameters, _activations(parameters), outputs)
+    return outputs
+
+
+def _activations(parameters: np.ndarray) -> np.ndarray:
+    return np.empty((len(parameters) - 1, BATCH, LANES), np.float32)
+
+
+@before_first_fit
+def _load_kernels() -> None:
+    X, parameters = np.ones((1, 2), np.float32), np.zeros((2, 3, LANES), np.float32)
+    train(X, np.ones(1, np.float32), np.ones((1, LANES), np.float32), 1, parameters)
+    evaluate(X, parameters)

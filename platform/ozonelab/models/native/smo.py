@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ozonelab.models.native.simd import advance, inlined, kernel, load, pointer, splat, store, where
+from ozonelab.models.startup import before_first_fit
 
 _LANES = 16
 _MOST_ITERATIONS = 300_000
@@ -107,3 +108,8 @@ def solve(
     weights, iterations = np.empty(rows), min(_MOST_ITERATIONS, _MOST_WORK // (rows * (inputs + 10)))
     bias, converged = _solve(columns, work, weights, float(C), float(epsilon), tolerance, iterations)
     return weights, bias, converged
+
+
+@before_first_fit
+def _load_kernel() -> None:
+    solve(np.eye(2), np.arange(2.0), C=1.0, gamma=1.0, epsilon=0.1, tolerance=0.1)

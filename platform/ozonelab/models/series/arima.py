@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ozonelab.models.ensemble.bagging import whole_number
-from ozonelab.models.native.arima_kernel import kalman
+from ozonelab.models.native.arima_kernel import KalmanFilter
 from ozonelab.models.series.own_hour import HourByHour, Series
 
 _ITERATIONS = 100
@@ -23,14 +22,14 @@ class ARIMA(HourByHour):
         self.p, self.d, self.q = p, d, q
 
     @property
-    def converged_(self) -> bool:
+    def converged_(self) -> bool:  # type: ignore[override]
         return all(fit["converged"] for fit in self.fitted_ if fit)
 
     def _days_before_first_target(self) -> int:
         return 0
 
     def _fit_hour(self, series: Series) -> dict[str, Any]:
-        p, d, q = self._orders()
+        p, d, q = self.p, self.d, self.q
         valid = np.flatnonzero(~np.isnan(series.truth))
         centre, scale = series.truth[valid].mean(), series.truth[valid].std() or 1.0
         counts = series.counts.astype(float)
@@ -41,15 +40,10 @@ class ARIMA(HourByHour):
         if np.count_nonzero(counts) <= 2 * len(free):
             converged = False
         elif len(free):
-            *scratch, _ = self._scratch(len(values))
-
-            def errors(point: np.ndarray) -> np.ndarray:
-                kalman(point - 1, p, d, q, values, counts, *scratch, result := np.empty(len(values)))
-                return result
-
+            kalman = KalmanFilter((p, d, q), values, counts)
             # MINPACK's difference steps are shares of each number, so it works one away from zero.
             point, *_, status = optimize.leastsq(
-                errors,
+                lambda point: kalman.errors(point - 1),
                 free + 1,
                 full_output=True,
                 ftol=_TOLERANCE,
@@ -62,17 +56,9 @@ class ARIMA(HourByHour):
 
     def _predict_hour(self, fitted: Any, known: np.ndarray, mean: float, days: np.ndarray, steps: int) -> np.ndarray:
         values = (known - fitted["centre"]) / fitted["scale"]
-        work, states, errors = self._scratch(len(values))
-        kalman(fitted["free"], *self._orders(), values, np.zeros(len(values)), work, states, errors)
-        path, ar = states[np.maximum(days + 1, 0)], work[0, -2::-1]
+        states, ar = KalmanFilter((self.p, self.d, self.q), values, np.zeros(len(values))).states(fitted["free"])
+        path = states[np.maximum(days + 1, 0)]
         for _ in range(steps):
             path = np.column_stack([path, (path[:, -len(ar) :] * ar).sum(axis=1)])
         level = 0 if self.d else fitted["free"][-1]
         return (path[:, 1 : steps + 1] + level) * fitted["scale"] + fitted["centre"]
-
-    def _orders(self) -> tuple[int, int, int]:
-        return whole_number("p", self.p, 0, 60), whole_number("d", self.d, 0, 2), whole_number("q", self.q, 0, 60)
-
-    def _scratch(self, days: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        size = max(self.p + self.d, self.q + 1)
-        return np.zeros((size + 4, size + 1)), np.zeros((days + 1, size)), np.empty(days)

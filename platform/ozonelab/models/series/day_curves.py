@@ -7,8 +7,8 @@ from scipy import linalg
 from scipy.interpolate import BSpline
 
 from ozonelab.errors import NotApplicable
-from ozonelab.models.ensemble.bagging import whole_number
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.parameters import check_estimator
 from ozonelab.samples.panel import take
 from ozonelab.samples.samples import Samples
 
@@ -63,8 +63,9 @@ class VAR(Forecaster):
         self.order = order
 
     def fit(self, samples: Samples) -> Self:
+        check_estimator(self)
         per_day = samples.clock.per_day
-        span = whole_number("order", self.order) * per_day
+        span = self.order * per_day
         origins = samples.origins[samples.origins - samples.delay + 1 >= span]
         phases = [
             phase
@@ -123,9 +124,9 @@ class FAR(VAR):
         self.order, self.components, self.basis = order, components, basis
 
     def _operator(self, past: np.ndarray, targets: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-        splines = _orthonormal_splines(whole_number("basis", self.basis), past.shape[2])
+        splines = _orthonormal_splines(self.basis, past.shape[2])
         curves = past[:, -1] @ splines
-        axes = np.linalg.eigh(curves.T @ curves)[1][:, -whole_number("components", self.components) :]
+        axes = np.linalg.eigh(curves.T @ curves)[1][:, -self.components :]
         shapes = splines @ axes
         # Days with gaps have no scores. Projecting each step's own fit uses them, and is the same without gaps.
         intercepts, slopes, shrunk = super()._operator(past @ shapes, targets, days)

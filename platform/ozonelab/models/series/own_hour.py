@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from ozonelab.errors import NotApplicable
-from ozonelab.models.ensemble.bagging import whole_number
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.multistep.shortcuts import PredictsWhileFitting
+from ozonelab.models.parameters import check_estimator
 from ozonelab.samples.panel import take
 from ozonelab.samples.samples import Samples
 
@@ -44,10 +45,6 @@ class HourByHour(Forecaster):
     def describe(self) -> dict[str, Any]:
         return {"converged": self.converged_}
 
-    @property
-    @abstractmethod
-    def converged_(self) -> bool: ...
-
     @abstractmethod
     def _days_before_first_target(self) -> int: ...
 
@@ -59,6 +56,7 @@ class HourByHour(Forecaster):
         """Days × steps: the forecasts that follow each of `days`, which are negative before the series begins."""
 
     def _training_series(self, samples: Samples) -> list[Series | None]:
+        check_estimator(self)
         per_day, first_lead = samples.clock.per_day, samples.leads[0]
         known, truth = _by_hour(samples.ozone, per_day, samples.delay), _by_hour(samples.truth, per_day)
         valid = ~np.isnan(truth)
@@ -100,16 +98,16 @@ class OwnHour(HourByHour):
         self.estimator, self.lags = estimator, lags
 
     def fit_predict(self, training: Samples, samples: Samples) -> np.ndarray:
-        """The numbers of `fit` and then `predict`, under one more axis, sooner and without keeping a model."""
+        """The numbers of `fit` and then `predict`, sooner and without keeping a model."""
         self.fitted_ = []
-        return self._forecast(samples, self._training_series(training), self._fit_predict_hour)[None]
+        return self._forecast(samples, self._training_series(training), self._fit_predict_hour)
 
     @property
-    def converged_(self) -> bool:
+    def converged_(self) -> bool:  # type: ignore[override]
         return all(getattr(model, "converged_", True) for model in self.fitted_)
 
     def _days_before_first_target(self) -> int:
-        return whole_number("lags", self.lags)
+        return self.lags
 
     def _fit_hour(self, series: Series) -> Any:
         return clone(self.estimator).fit(*self._table(series))
@@ -123,7 +121,7 @@ class OwnHour(HourByHour):
     def _fit_predict_hour(
         self, series: Series, known: np.ndarray, mean: float, days: np.ndarray, steps: int
     ) -> np.ndarray:
-        if steps == 1 and hasattr(self.estimator, "fit_predict"):
+        if steps == 1 and isinstance(self.estimator, PredictsWhileFitting):
             return self.estimator.fit_predict(*self._table(series), self._recent(known, mean, days))[:, None]
         self.fitted_.append(self._fit_hour(series))
         return self._predict_hour(self.fitted_[-1], known, mean, days, steps)

@@ -1,144 +1,143 @@
 """Lets any scikit-learn regressor serve any task."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from sklearn.base import clone
 
 from ozonelab.errors import NotApplicable
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.multistep.shortcuts import PredictsWhileFitting
+from ozonelab.models.multistep.strategies import LeadAsInput, MultiStep, PerLead, Predict, Recursive
+from ozonelab.models.multistep.table import InputTable
+from ozonelab.models.transforms import Fade
 from ozonelab.samples.samples import Samples
-from ozonelab.samples.table import lead_columns, past_columns
+from ozonelab.spec.methods import Strategy
 
-_CELLS_AT_ONCE = 4_000_000
-_LEADS_PER_ORIGIN, _FEW_ROWS = 12, 10_000
-"""Neighbouring leads say nearly the same, so more of them only cost time, unless rows are few."""
-_FADING_HOURS = 8
+_STRATEGIES: dict[str, type[MultiStep]] = {
+    Strategy.LEAD_INPUT: LeadAsInput,
+    Strategy.PER_LEAD: PerLead,
+    Strategy.RECURSIVE: Recursive,
+}
+
+
+@runtime_checkable
+class Describes(Protocol):
+    def describe(self, names: list[str]) -> dict[str, Any]:
+        """Facts about a regressor's fit, for MLflow and the report, given the names of its inputs."""
 
 
 class Tabular(Forecaster):
-    """With several leads, a linear model is fitted for each. Any other is fitted once, with the lead as an input, on
-    at most `rows` random pairs of origin and lead, or on as many as there are origins if that is more."""
+    """A regressor, a multi-step strategy and, with `fade`, that target transform. Given several stations, it fits
+    their rows as one table. `rows` bounds the table of a model that serves all leads."""
 
-    def __init__(self, estimator: Any, rows: int = 40_000, seed: int = 0) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        rows: int = 40_000,
+        seed: int = 0,
+        strategy: str = Strategy.LEAD_INPUT,
+        fade: bool = True,
+        column_names: bool = False,
+    ) -> None:
         self.estimator, self.rows, self.seed = estimator, rows, seed
+        self.strategy, self.fade, self.column_names = strategy, fade, column_names
 
     def fit(self, samples: Samples) -> Self:
-        past, targets = self._learn_columns(samples)
-        if self.by_lead_:
-            self.fitted_ = clone(self.estimator).fit_leads(past, partial(self._own_by_lead, samples), targets)
-        else:
-            self.fitted_ = [clone(self.estimator).fit(*self._training_table(samples, past, targets))]
-        self.converged_ = all(getattr(model, "converged_", True) for model in self.fitted_)
+        training = self._prepare(samples)
+        self.method_.fit(self.estimator, *training)
+        self.converged_ = all(getattr(model, "converged_", True) for model in self.method_.models)
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
-        if not self.by_lead_:
-            forecasts = [np.ravel(self.fitted_[0].predict(table)) for table in self._tables(samples)]
-            return np.concatenate(forecasts).reshape(samples.shape) + self._carried(samples)
-        past, count = self._past(samples, samples.origins), len(samples.leads)
-        shared, own = np.hsplit(np.array([model.coef_ for model in self.fitted_]), [past.shape[1]])
-        by_lead = [
-            np.einsum("olc,lc->ol", self._own_pairs(samples, origins).reshape(len(origins), count, own.shape[1]), own)
-            for origins in self._pieces(samples)
-        ]
-        return (past @ shared.T + [model.intercept_ for model in self.fitted_] + np.concatenate(by_lead))[None]
+        return self._forecast(samples, lambda model, table: np.ravel(model.predict(table)))
 
-    def fit_predict(self, training: Samples, samples: Samples, stages: Sequence[int] | None = None) -> np.ndarray:
-        """Forecasts at each number of iterations (or the estimator's own) from one fit, which is not kept."""
-        shortcut = hasattr(self.estimator, "fit_predict") and type(self.estimator).__module__.startswith("ozonelab.")
-        if not stages and not shortcut:
-            return super().fit_predict(training, samples)
-        table, target = self._training_table(training, *self._learn_columns(training))
-        queries = np.concatenate(list(self._tables(samples)))
-        if shortcut:
-            forecasts = self.estimator.fit_predict(table, target, queries, stages)
-        else:
-            forecasts = clone(self.estimator).fit(table, target).predict_staged(queries, stages)
-        return forecasts.reshape(-1, *samples.shape) + self._carried(samples)
+    def fit_predict(self, training: Samples, samples: Samples) -> np.ndarray:
+        if self._one_table(training) and isinstance(self.estimator, PredictsWhileFitting):
+            return self._at_once(training, samples, None)[0]
+        return self.fit(training).predict(samples)
+
+    def fit_predict_stages(self, training: Samples, samples: Samples, stages: Sequence[int]) -> list[np.ndarray]:
+        """The forecasts at each number of iterations, from one fit, which is not kept."""
+        if self._one_table(training):
+            return self._at_once(training, samples, stages)
+        self.fit(training)
+        return [
+            self._forecast(samples, lambda model, table, stage=stage: model.predict_staged(table, [stage])[0])  # type: ignore[misc]
+            for stage in stages
+        ]
 
     def describe(self) -> dict[str, Any]:
-        facts = self.reducer_.describe(self.candidates_) if self.reducer_ else {}
-        if self.by_lead_:  # one lead's equation would pass for all of them
-            return facts | {"method": "a model for each lead"}
-        estimator = self.fitted_[0]
-        if hasattr(estimator, "describe"):
-            return estimator.describe(self.names_) | facts
-        if hasattr(estimator, "feature_importances_"):
-            return {
-                "importances": dict(zip(self.names_, map(float, estimator.feature_importances_), strict=True))
-            } | facts
-        return facts
+        models, names = self.method_.models, self.method_.table.names
+        facts: dict[str, Any] = {}
+        if isinstance(self.method_, PerLead):  # one lead's equation would pass for all of them
+            facts = {"method": "a model for each lead", "converged": self.converged_}
+        elif isinstance(models[0], Describes):
+            facts = models[0].describe(names)
+        if "importances" not in facts and hasattr(models[0], "feature_importances_"):
+            shares = np.mean([model.feature_importances_ for model in models], axis=0)
+            facts["importances"] = dict(zip(names, shares.tolist(), strict=True))
+        if self.several_leads_:
+            facts["strategy"] = str(self.strategy)
+        if self.fade_:
+            facts["transform"] = "fade"
+        return facts | self.method_.table.describe()
 
-    def _learn_columns(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
-        targets = samples.targets()[0]
-        self.by_lead_ = len(samples.leads) > 1 and hasattr(self.estimator, "fit_leads")
-        self.level_ = float(np.nanmean(samples.truth))
-        past, names = past_columns(samples, samples.origins)
-        select = samples.features.select
-        count = len(names) - (0 if select and select.include_ozone else samples.features.ozone_lags)
-        self.candidates_, self.reducer_ = names[:count], None
-        if select and count:
-            from ozonelab.models.tabular.selection import make_reducer
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_from_format_1(state) if "by_lead_" in state else state)
 
-            valid = ~np.isnan(targets).all(axis=1)
-            self.reducer_ = make_reducer(select.method, select.keep, select.min_loading, self.seed)
-            self.reducer_.fit(past[valid, :count], np.nanmean(targets[valid], axis=1))
-            past, names = self._reduce(past), [*self.reducer_.get_feature_names_out(names[:count]), *names[count:]]
-        self.names_ = [*map(str, names), *self._own_columns(samples, samples.origins[:1], samples.leads[:1])]
-        if self.names_ in ([], ["lead"]):
-            raise NotApplicable("the feature set gives this model no input")
-        return past, targets
+    def _one_table(self, samples: Samples) -> bool:
+        return len(samples.leads) == 1 or self.strategy == Strategy.LEAD_INPUT
 
-    def _reduce(self, past: np.ndarray) -> np.ndarray:
-        count = len(self.candidates_)
-        return np.hstack([self.reducer_.transform(past[:, :count]), past[:, count:]]) if self.reducer_ else past
+    def _prepare(self, samples: Samples) -> tuple[list[Samples], list[np.ndarray]]:
+        """Learn the columns and the transform. Returns each station's samples, and the targets to learn."""
+        stations, targets = _stations(samples), samples.targets()
+        if np.isnan(targets).all():
+            raise NotApplicable("no valid ozone at the task's leads in the training period")
+        self.several_leads_ = len(samples.leads) > 1
+        fades = self.fade and self.several_leads_ and samples.features.ozone_lags
+        self.fade_ = Fade(float(np.nanmean(samples.truth))) if fades else None
+        table = InputTable(self.several_leads_ and self._one_table(samples), self.column_names)
+        method = LeadAsInput if self._one_table(samples) else _STRATEGIES[self.strategy]
+        self.method_ = method(table.fit(stations, self.seed), self.rows, self.seed)
+        return stations, list(self.fade_.apply(targets, samples) if self.fade_ else targets)
 
-    def _past(self, samples: Samples, origins: np.ndarray) -> np.ndarray:
-        return self._reduce(past_columns(samples, origins)[0])
+    def _forecast(self, samples: Samples, predict: Predict) -> np.ndarray:
+        return self._to_ozone(np.array([self.method_.forecast(one, predict) for one in _stations(samples)]), samples)
 
-    def _carried(self, samples: Samples) -> np.ndarray | float:
-        """The newest ozone, fading with the lead. Left to learn that too, one model for all leads blurs the first."""
-        if len(samples.leads) == 1 or not samples.features.ozone_lags:
-            return 0.0
-        hours = (samples.leads + samples.delay) * 24 / samples.clock.per_day
-        return np.outer(samples.ozone[0, samples.origins] - self.level_, np.exp(-hours / _FADING_HOURS))
+    def _at_once(self, training: Samples, samples: Samples, stages: Sequence[int] | None) -> list[np.ndarray]:
+        prepared, method = self._prepare(training), self.method_
+        assert isinstance(method, LeadAsInput)
+        queries = [table for one in _stations(samples) for table in method.query_tables(one)]
+        if isinstance(self.estimator, PredictsWhileFitting):
+            values = self.estimator.fit_predict(*method.training_table(*prepared), np.concatenate(queries), stages)
+        else:
+            method.fit(self.estimator, *prepared)
+            values = np.hstack([method.models[0].predict_staged(table, stages) for table in queries])
+        return [self._to_ozone(one, samples) for one in values.reshape(-1, *samples.shape)]
 
-    def _own_columns(self, samples: Samples, origins: np.ndarray, leads: np.ndarray) -> dict[str, np.ndarray]:
-        stacked = len(samples.leads) > 1 and not self.by_lead_
-        return lead_columns(samples, origins, leads) | ({"lead": leads} if stacked else {})
+    def _to_ozone(self, values: np.ndarray, samples: Samples) -> np.ndarray:
+        return self.fade_.invert(values, samples) if self.fade_ else values
 
-    def _own(self, samples: Samples, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return np.array([*self._own_columns(samples, origins, leads).values()], float).reshape(-1, len(origins)).T
 
-    def _own_by_lead(self, samples: Samples, positions: slice) -> np.ndarray:
-        """Leads × columns × origins."""
-        leads, count = samples.leads[positions], len(samples.origins)
-        table = self._own(samples, np.tile(samples.origins, len(leads)), np.repeat(leads, count))
-        return table.T.reshape(table.shape[1], len(leads), count).swapaxes(0, 1)
+def _stations(samples: Samples) -> list[Samples]:
+    return [samples] if len(samples.known) == 1 else [samples.station(one) for one in range(len(samples.known))]
 
-    def _training_table(self, samples: Samples, past: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        pairs = np.flatnonzero(~np.isnan(targets))
-        useful = max(_LEADS_PER_ORIGIN * len(targets), _FEW_ROWS)
-        if len(pairs) > (limit := max(min(self.rows, useful), len(targets))):
-            pairs = np.sort(np.random.default_rng(self.seed).choice(pairs, limit, replace=False))
-        origin, lead = np.divmod(pairs, len(samples.leads))
-        own = self._own(samples, samples.origins[origin], samples.leads[lead])
-        return np.hstack([past[origin], own]), (targets - self._carried(samples)).ravel()[pairs]
 
-    def _pieces(self, samples: Samples) -> list[np.ndarray]:
-        """The origins, in pieces whose tables have a bounded size."""
-        size = max(_CELLS_AT_ONCE // (len(samples.leads) * len(self.names_)), 1)
-        return np.split(samples.origins, range(size, len(samples.origins), size))
-
-    def _own_pairs(self, samples: Samples, origins: np.ndarray) -> np.ndarray:
-        return self._own(samples, np.repeat(origins, len(samples.leads)), np.tile(samples.leads, len(origins)))
-
-    def _tables(self, samples: Samples) -> Iterator[np.ndarray]:
-        """Every pair of origin and lead."""
-        for origins in self._pieces(samples):
-            yield np.hstack(
-                [np.repeat(self._past(samples, origins), len(samples.leads), axis=0), self._own_pairs(samples, origins)]
-            )
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """The state of a model that was stored when the strategies were part of this class."""
+    per_lead, with_lead = old["by_lead_"], old["names_"][-1] == "lead"
+    table = InputTable(with_lead)
+    table.names, table.candidates, table.reducer = old["names_"], old["candidates_"], old["reducer_"]
+    method = (PerLead if per_lead else LeadAsInput)(table, old["rows"], old["seed"])
+    method.models = old["fitted_"]
+    if isinstance(method, PerLead):
+        method.learned = np.arange(len(method.models))
+    return {name: old[name] for name in ("estimator", "rows", "seed", "converged_")} | {
+        "strategy": Strategy.PER_LEAD.value if per_lead else Strategy.LEAD_INPUT.value,
+        "fade": not per_lead,
+        "column_names": False,
+        "method_": method,
+        "several_leads_": per_lead or with_lead,
+        "fade_": Fade(old["level_"]) if with_lead else None,
+    }

@@ -5,25 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ozonelab.models.ensemble.bagging import SettingError, whole_number
-from ozonelab.models.native import tree_engine as engine
-from ozonelab.models.native.tree_state import Walk
-from ozonelab.models.tabular.boosting import Boosting
-from ozonelab.models.tabular.trees import Growth, RTree
+from ozonelab.models.native.trees import Grower, Queries
+from ozonelab.models.tabular.scaled import Boosting
+from ozonelab.models.tabular.trees import RTree
 
 Tree = tuple[np.ndarray, np.ndarray]
 """Its links and values."""
 
 
-def _grow(growth: Growth, number: int) -> Tree:
-    ((_, links, values),) = growth.run(number, number + 1)
-    return links, values
-
-
-def _read(tree: Tree, walk: Walk) -> np.ndarray:
-    walk.totals[:] = 0
-    engine.add_predictions(walk, np.zeros(1, np.int64), *tree, (walk.inputs.shape[1] - 1).bit_length())
-    return walk.totals.copy()
+def _grow(grower: Grower, number: int) -> Tree:
+    tree = grower.grow(number, number + 1)
+    return tree.links, tree.values
 
 
 @dataclass(eq=False, repr=False)
@@ -33,19 +25,16 @@ class _Rounds(Boosting):
     learning_rate: float = 0.1
     seed: int = 0
 
-    def _start(self, X: np.ndarray, y: np.ndarray, inputs_per_split: int) -> Growth:
-        whole_number("trees", self.trees)
-        if not self.learning_rate > 0:
-            raise SettingError("learning_rate must be above 0.")
-        growth = RTree(self.max_depth, inputs_per_split=inputs_per_split, seed=self.seed).growth(X, y)
+    def _start(self, X: np.ndarray, y: np.ndarray, inputs_per_split: int) -> Grower:
+        grower = RTree(self.max_depth, inputs_per_split=inputs_per_split, seed=self.seed).grower(X, y)
         self.trees_: list[Tree] = []
-        self.gains_ = growth.gains
-        return growth
+        self.gains_ = grower.gains
+        return grower
 
     def _answers(self, X: np.ndarray) -> np.ndarray:
         """Rows × trees."""
-        walk = Walk.start(X)
-        return np.column_stack([_read(tree, walk) for tree in self.trees_])
+        queries = Queries(X)
+        return np.column_stack([queries.predict(*tree) for tree in self.trees_])
 
     def _gains(self) -> np.ndarray:
         return self.gains_
@@ -58,12 +47,12 @@ class GradientBoosting(_Rounds):
     feature_share: float = 1.0
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        if not 0 < self.feature_share <= 1:
-            raise SettingError("feature_share must be above 0 and at most 1.")
-        growth, walk = self._start(X, y, max(1, int(self.feature_share * X.shape[1]))), Walk.start(X)
+        grower, queries = self._start(X, y, max(1, int(self.feature_share * X.shape[1]))), Queries(X)
+        residuals = y.copy()
         for number in range(self.trees):
-            self.trees_.append(_grow(growth, number))
-            growth.data.target[:] -= self.learning_rate * _read(self.trees_[-1], walk)
+            grower.learn_from(residuals)
+            self.trees_.append(_grow(grower, number))
+            residuals -= self.learning_rate * queries.predict(*self.trees_[-1])
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         return self.learning_rate * self._answers(X).sum(axis=1)
@@ -78,14 +67,14 @@ class AdaBoost(_Rounds):
     learning_rate: float = 1.0
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        growth, walk, rng = self._start(X, y, X.shape[1]), Walk.start(X), np.random.default_rng(self.seed)
-        data, chances = growth.data, np.full(len(y), 1 / len(y))
+        grower, queries, rng = self._start(X, y, X.shape[1]), Queries(X), np.random.default_rng(self.seed)
+        chances = np.full(len(y), 1 / len(y))
         self.votes_: list[float] = []
         for number in range(self.trees):
             rows = np.repeat(np.arange(len(y)), rng.multinomial(len(y), chances))
-            growth.data = data._replace(codes=data.codes[rows], target=y[rows])
-            tree = _grow(growth, number)
-            errors = np.abs(_read(tree, walk) - y)
+            grower.learn_from(y, rows)
+            tree = _grow(grower, number)
+            errors = np.abs(queries.predict(*tree) - y)
             errors /= errors.max() or 1
             loss = chances @ errors
             if not 0 < loss < 0.5:  # the tree is perfect, or no better than chance

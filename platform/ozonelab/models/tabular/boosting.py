@@ -2,29 +2,17 @@
 
 from typing import Any, Self
 
+import lightgbm
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import ensemble
 
-from ozonelab.models.tabular.scaled import Scaled, by_name, one_of
+from ozonelab.models import threads
+from ozonelab.models.tabular.scaled import Boosting, sample_rows
 
+_IMPORTANCE_ROWS = 256
 _ROWS_PER_BIN = 80
 """Enough to place the edges of LightGBM's bins, which otherwise takes a quarter of a fit."""
-
-
-class Boosting(Scaled):
-    """Reports its inputs' shares of the gain of all splits."""
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        gains = self._gains()
-        return gains / (gains.sum() or 1)
-
-    def describe(self, names: list[str]) -> dict[str, Any]:
-        return super().describe(names) | {"importances": by_name(names, self.feature_importances_)}
-
-    def _gains(self) -> np.ndarray:
-        raise NotImplementedError
 
 
 def _leaf_rows(min_leaf: int, rows: int) -> int:
@@ -33,6 +21,8 @@ def _leaf_rows(min_leaf: int, rows: int) -> int:
 
 
 class HistBoosting(Boosting):
+    """scikit-learn keeps the gains to itself, so an input's importance is how far shuffling it moves the fit."""
+
     def __init__(
         self, trees: int = 100, leaves: int = 31, learning_rate: float = 0.1, min_leaf: int = 20, seed: int = 0
     ) -> None:
@@ -52,10 +42,15 @@ class HistBoosting(Boosting):
             random_state=self.seed,
         )
 
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        super()._fit(X, y)
+        self.sample_ = X[sample_rows(len(X), _IMPORTANCE_ROWS, self.seed)]
+
     def _gains(self) -> np.ndarray:
-        nodes = np.concatenate([tree.nodes for (tree,) in self.model_._predictors])  # no public attribute has them
-        splits = nodes[nodes["is_leaf"] == 0]
-        return np.bincount(splits["feature_idx"], splits["gain"], minlength=self.n_features_in_)
+        shuffled = np.random.default_rng(self.seed).permutation(self.sample_)
+        tables = (np.where(column, shuffled, self.sample_) for column in np.eye(self.n_features_in_, dtype=bool))
+        moved = np.array([self._predict(table) for table in tables]) - self._predict(self.sample_)
+        return (moved**2).mean(axis=1)
 
 
 class LightGBM(Boosting):
@@ -90,10 +85,8 @@ class LightGBM(Boosting):
         return self._scale_and_fit(X, y, sample_weight=sample_weight)
 
     def _fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> None:
-        import lightgbm
-
         settings = {
-            "objective": one_of("loss", self.loss, "l2", "l1", "huber"),
+            "objective": self.loss,
             "num_leaves": self.leaves,
             "learning_rate": self.learning_rate,
             "min_data_in_leaf": _leaf_rows(self.min_leaf, len(X)),
@@ -104,7 +97,7 @@ class LightGBM(Boosting):
             "bin_construct_sample_cnt": _ROWS_PER_BIN * self.bins,
             "extra_trees": self.random_cuts,
             "seed": self.seed,
-            "num_threads": 1,
+            "num_threads": threads.count(),
             "deterministic": True,
             "force_row_wise": True,
             "verbosity": -1,
@@ -112,7 +105,7 @@ class LightGBM(Boosting):
         self.model_ = lightgbm.train(settings, lightgbm.Dataset(X, y, weight=sample_weight), self.trees)
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return self.model_.predict(X, num_threads=1)
+        return self.model_.predict(X, num_threads=threads.count())
 
     def _gains(self) -> np.ndarray:
         return self.model_.feature_importance("gain")

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ozonelab.models import threads
 from ozonelab.models.tabular.diagnostics import SINGULAR, bartlett_p, kmo
-from ozonelab.models.tabular.scaled import by_name, one_thread, standard_scale
+from ozonelab.models.tabular.scaled import by_name, standard_scale
 
 
 def varimax(loadings: np.ndarray) -> np.ndarray:
@@ -31,7 +32,7 @@ class Components(TransformerMixin, BaseEstimator):
         inputs = validate_data(self, X, dtype=np.float64)
         self.centre_, self.scale_ = standard_scale(inputs)
         scaled = (inputs - self.centre_) / self.scale_
-        with one_thread():
+        with threads.limit_pools():
             self.rows_, self.correlation_ = len(scaled), scaled.T @ scaled / len(scaled)
             values, vectors = np.linalg.eigh(self.correlation_)
             self.eigenvalues_ = values[::-1].clip(0)

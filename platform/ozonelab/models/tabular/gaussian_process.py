@@ -8,8 +8,7 @@ from scipy import linalg, optimize
 from sklearn.cluster import KMeans
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from ozonelab.errors import SpecError
-from ozonelab.models.tabular.scaled import Scaled, one_of, sample_rows
+from ozonelab.models.tabular.scaled import Scaled, sample_rows
 
 EXACT_ROWS = 2000
 CLUSTER_ROWS = 400
@@ -58,8 +57,6 @@ class GaussianProcess(Scaled):
         return super().describe(names) | {"method": self.method_}
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        if one_of("kernel", self.kernel, "rbf", "dot", "matern") == "matern" and self.nu not in (0.5, 1.5, 2.5):
-            raise SpecError(f"nu must be 0.5, 1.5 or 2.5, not {self.nu}.")
         self.length_ = self.length or float(np.sqrt(X.shape[1]))
         self.noise_ = max(self.noise, JITTER)
         if self.optimise:

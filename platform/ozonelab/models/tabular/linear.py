@@ -6,10 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.utils import check_array
 
+from ozonelab.models import threads
+from ozonelab.models.multistep.shortcuts import FitsLeadsTogether
+from ozonelab.models.parameters import check_estimator
 from ozonelab.models.tabular.diagnostics import SINGULAR, ks_p, vif
-from ozonelab.models.tabular.scaled import Scaled, by_name, one_thread, sample_rows, standard_scale
+from ozonelab.models.tabular.scaled import Scaled, by_name, sample_rows, standard_scale
 
 LEAD_ROWS_PER_PASS = 300_000
 RESIDUALS_KEPT = 5000
@@ -40,15 +44,14 @@ class Affine(Scaled):
         return X @ self.weights_
 
 
-class LeastSquares(Affine):
+class LeastSquares(Affine, FitsLeadsTogether):
     """Solves the normal equations, which lets the models of many leads share most of their work."""
 
     alpha = 0.0
 
     def fit_leads(self, shared: np.ndarray, own: Callable[[slice], np.ndarray], targets: np.ndarray) -> list[Self]:
-        """One model per column of `targets`, on the rows where it is not NaN. Its inputs are the `shared` ones and its
-        `own`, which gives leads × inputs × rows."""
-        with one_thread():
+        check_estimator(self)
+        with threads.limit_pools():
             inputs = _SharedInputs(shared)
             size = max(LEAD_ROWS_PER_PASS // len(targets), 1)
             passes = [slice(first, first + size) for first in range(0, targets.shape[1], size)]
@@ -147,17 +150,10 @@ class PLS(Affine):
         return super().describe(names) | {"method": f"{self.components_} components"}
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        # For one target, PLS is conjugate gradients on the normal equations, stopped early.
-        gram, gradient = X.T @ X / len(X), y @ X / len(X)
-        directions = np.empty((0, X.shape[1]))  # orthonormal under `gram`
-        self.weights_ = np.zeros(X.shape[1])
-        while len(directions) < min(self.components, X.shape[1]) and np.linalg.norm(gradient) > SINGULAR:
-            direction = gradient - (directions @ (gram @ gradient)) @ directions
-            direction /= np.sqrt(direction @ gram @ direction)
-            step = (direction @ gradient) * direction
-            self.weights_, gradient = self.weights_ + step, gradient - gram @ step
-            directions = np.vstack([directions, direction])
-        self.components_ = len(directions)
+        rank = int((np.linalg.eigvalsh(X.T @ X / len(X)) > SINGULAR).sum()) if (y @ X).any() else 0
+        self.components_, self.weights_ = min(self.components, rank), np.zeros(X.shape[1])
+        if self.components_:
+            self.weights_ = PLSRegression(self.components_, scale=False).fit(X, y).coef_[0]
 
 
 class _SharedInputs:

@@ -1,5 +1,6 @@
 """WEKA's network of one sigmoid layer, alone, averaged over starts, or bagged. `hidden=None` is ⌊(p + 1) / 2⌋ units."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ozonelab.models.ensemble.bagging import bag_rows, staged_means, whole_number
+from ozonelab.models.ensemble.bagging import bag_rows, staged_means
 from ozonelab.models.native.mlp_kernel import BATCH, LANES, evaluate, train
+from ozonelab.models.parameters import check_estimator
 
 _LEAST_BATCHES = 16  # per epoch: few rows are passed over more often, or they would get too few steps
 
@@ -23,11 +25,12 @@ def _standardiser(values: np.ndarray) -> np.ndarray:
 
 class _Networks(RegressorMixin, BaseEstimator):
     def _fit(self, X: ArrayLike, y: ArrayLike, networks: int, bag_size: float | None) -> Self:
+        check_estimator(self)
         inputs, target = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
         rows, columns = inputs.shape
-        units = (columns + 1) // 2 if self.hidden is None else whole_number("hidden", self.hidden)
-        steps = whole_number("epochs", self.epochs) * max(_LEAST_BATCHES, -(-rows // BATCH))
-        rng = np.random.default_rng(whole_number("seed", self.seed, least=0))
+        units = (columns + 1) // 2 if self.hidden is None else self.hidden
+        steps = self.epochs * max(_LEAST_BATCHES, math.ceil(rows / BATCH))
+        rng = np.random.default_rng(self.seed)
         self.input_scale_, self.target_scale_ = _standardiser(inputs), _standardiser(target.astype(np.float64))
         order = rng.permutation(rows)
         scaled = self._scale(inputs[order])
@@ -35,15 +38,14 @@ class _Networks(RegressorMixin, BaseEstimator):
 
         # Whole groups are drawn, so that a network does not depend on how many follow it.
         self.networks_ = networks
-        self.parameters_ = np.empty((-(-networks // LANES), units + 1, columns + 2, LANES), np.float32)
+        self.parameters_ = np.empty((math.ceil(networks / LANES), units + 1, columns + 2, LANES), np.float32)
         counts = np.ones((rows, LANES), np.float32)
-        activations, outputs = np.empty((units, BATCH, LANES), np.float32), np.empty((BATCH, LANES), np.float32)
         for group in self.parameters_:
             group[:] = rng.uniform(-1, 1, group.shape) / np.sqrt(columns + 1)
             if bag_size is not None:
                 drawn = rng.integers(rows, size=(bag_rows(rows, bag_size), LANES)) * LANES + np.arange(LANES)
                 counts[:] = np.bincount(drawn.ravel(), minlength=counts.size).reshape(counts.shape)
-            train(scaled, target, counts, steps, group, np.zeros(2 * group.size, np.float32), activations, outputs)
+            train(scaled, target, counts, steps, group)
         return self
 
     def _scale(self, inputs: np.ndarray) -> np.ndarray:
@@ -59,12 +61,11 @@ class _Networks(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         scaled = self._scale(validate_data(self, X, reset=False, dtype=np.float64))
         total, outputs = np.zeros(len(scaled)), np.empty((len(scaled), LANES), np.float32)
-        activations = np.empty((self.parameters_.shape[1], BATCH, LANES), np.float32)
 
         def add(start: int, stop: int) -> np.ndarray:
             for network in range(start, stop):
                 if network % LANES == 0:
-                    evaluate(scaled, self.parameters_[network // LANES], activations, outputs)
+                    outputs[:] = evaluate(scaled, self.parameters_[network // LANES])
                 np.add(total, outputs[:, network % LANES], out=total)
             return total
 
@@ -82,7 +83,7 @@ class MLP(_Networks):
     seed: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        return self._fit(X, y, whole_number("networks", self.networks), None)
+        return self._fit(X, y, self.networks, None)
 
 
 @dataclass(eq=False, repr=False)
@@ -96,7 +97,7 @@ class BaggedMLP(_Networks):
     seed: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        return self._fit(X, y, whole_number("iterations", self.iterations), self.bag_size)
+        return self._fit(X, y, self.iterations, self.bag_size)
 
     def predict_staged(self, X: ArrayLike, iterations: Sequence[int]) -> np.ndarray:
         """One row per count: what a model fitted with that many iterations predicts."""

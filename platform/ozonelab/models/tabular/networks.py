@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPRegressor
 
-from ozonelab.models.tabular.scaled import BLOCK_ROWS, Scaled, one_of
+from ozonelab.models.tabular.scaled import BLOCK_ROWS, Scaled
 
 LBFGS_ROWS = 5000
 STARTS = 5
@@ -29,7 +29,7 @@ class FeedForward(Scaled):
     def _estimator(self, rows: int) -> MLPRegressor:
         network = MLPRegressor(
             hidden_layer_sizes=np.atleast_1d(self.hidden).tolist(),
-            activation=one_of("activation", self.activation, "relu", "tanh"),
+            activation=self.activation,
         )
         if rows <= LBFGS_ROWS:
             return network.set_params(solver="lbfgs", alpha=self.alpha, max_iter=500, tol=2e-3)

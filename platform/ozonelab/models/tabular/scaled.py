@@ -1,8 +1,6 @@
-"""The base of the classical regressors: scaling, one thread, and convergence as a fact instead of a warning."""
+"""The base of the classical regressors. It checks parameters, scales, limits threads and records convergence."""
 
 import warnings
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
-from ozonelab.errors import SpecError, unknown
+from ozonelab.models import threads
+from ozonelab.models.parameters import check_estimator
 
 BLOCK_ROWS = 2048
-_thread_pools = cache(ThreadpoolController)  # finding the pools takes longer than a small fit
-
-
-def one_thread() -> AbstractContextManager:
-    return _thread_pools().limit(limits=1)
 
 
 def standard_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,12 +32,6 @@ def blocks(rows: int) -> list[slice]:
     return [slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS)]
 
 
-def one_of(kind: str, name: str, *valid: str) -> str:
-    if name not in valid:
-        raise SpecError(unknown(kind, name, valid))
-    return name
-
-
 def by_name(names: list[str], values: np.ndarray) -> dict[str, Any]:
     return dict(zip(names, values.tolist(), strict=True))
 
@@ -58,7 +45,7 @@ class Scaled(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         inputs = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        with one_thread():
+        with threads.limit_pools():
             scaled = [self._predict((inputs[rows] - self.centre_) / self.scale_) for rows in blocks(len(inputs))]
         return np.concatenate(scaled) * self.target_scale_ + self.target_centre_
 
@@ -67,6 +54,7 @@ class Scaled(RegressorMixin, BaseEstimator):
         return {"converged": self.converged_}
 
     def _scale_and_fit(self, X: ArrayLike, y: ArrayLike, **options: Any) -> Self:
+        check_estimator(self)
         inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         target = target.astype(np.float64)
         self.centre_, self.scale_ = self._input_scale(inputs)
@@ -74,7 +62,7 @@ class Scaled(RegressorMixin, BaseEstimator):
         inputs = inputs - self.centre_
         inputs /= self.scale_
         self.converged_ = True
-        with one_thread(), warnings.catch_warnings(record=True) as caught:
+        with threads.limit_pools(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             self._fit(inputs, (target - self.target_centre_) / self.target_scale_, **options)
         self.converged_ &= not any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
@@ -91,3 +79,18 @@ class Scaled(RegressorMixin, BaseEstimator):
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         return self.model_.predict(X)
+
+
+class Boosting(Scaled):
+    """Boosted trees, which report their inputs' shares of the gain of all splits."""
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        gains = self._gains()
+        return gains / (gains.sum() or 1)
+
+    def describe(self, names: list[str]) -> dict[str, Any]:
+        return super().describe(names) | {"importances": by_name(names, self.feature_importances_)}
+
+    def _gains(self) -> np.ndarray:
+        raise NotImplementedError

@@ -10,8 +10,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.preprocessing import minmax_scale
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ozonelab.models import threads
+from ozonelab.models.definition import FOREST
+from ozonelab.models.parameters import one_of, require
+from ozonelab.models.sources import load
 from ozonelab.models.tabular.components import Components, PrincipalComponents, Varimax
-from ozonelab.models.tabular.scaled import by_name, one_of, one_thread, sample_rows, standard_scale
+from ozonelab.models.tabular.scaled import by_name, sample_rows, standard_scale
 
 SAMPLE_ROWS = 5000
 RELIEF_PROBES = 500
@@ -31,7 +35,7 @@ class Selector(SelectorMixin, BaseEstimator):
         table = np.column_stack([inputs[rows], target[rows]])
         centre, scale = standard_scale(table)
         table = (table - centre) / scale
-        with one_thread():
+        with threads.limit_pools():
             self.scores_ = self._scores(table[:, :-1], table[:, -1])
             self.chosen_ = self._choose(table[:, :-1])
         return self
@@ -55,9 +59,8 @@ class ForestSelector(Selector):
     """Ranks by a random forest's importances."""
 
     def _scores(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from ozonelab.models.tabular.trees import Forest
-
-        return Forest(trees=100, max_depth=7, seed=self.seed).fit(X, y).feature_importances_
+        forest = load(FOREST)  # by name, so that the trees' code is in the key of this method alone
+        return forest(trees=100, max_depth=7, seed=self.seed).fit(X, y).feature_importances_
 
 
 class CFSSelector(Selector):
@@ -103,4 +106,5 @@ def make_reducer(method: str, keep: int = 6, min_loading: float = 0.0, seed: int
         "pca": PrincipalComponents(keep),
         "varimax": Varimax(min_loading),
     }
-    return reducers[one_of("selection method", method, *reducers)]
+    require("selection method", method, one_of(*reducers))
+    return reducers[method]

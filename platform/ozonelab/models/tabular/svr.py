@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.preprocessing import PolynomialFeatures
 
-from ozonelab.models.ensemble.bagging import SettingError
-from ozonelab.models.tabular.scaled import Scaled, one_of, sample_rows
+from ozonelab.models.native.smo import solve
+from ozonelab.models.tabular.scaled import Scaled, sample_rows
 
 # An iteration of libsvm costs time in proportion to the rows, so its cap is this divided by them.
 LIBSVM_WORK = {"rbf": 1.5e9, "poly": 1.5e8, "sigmoid": 1.5e8}
@@ -60,10 +60,8 @@ class SVR(Scaled):
         return super().describe(names) | {"method": self.method_}
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        linear = one_of("kernel", self.kernel, "linear", *LIBSVM_WORK) == "linear"
+        linear = self.kernel == "linear"
         self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
-        if not (self.C > 0 and self.gamma_ > 0 and self.epsilon >= 0):
-            raise SettingError("C and gamma must be above 0, and epsilon at least 0.")
         few_terms = math.comb(X.shape[1] + self.degree, self.degree) <= MOST_MONOMIALS
         if linear or (self.kernel == "poly" and self.coef0 >= 0 and few_terms):
             self.solver_ = "primal"
@@ -78,8 +76,6 @@ class SVR(Scaled):
         if self.solver_ == "primal":
             self._fit_primal(self._features(X), y)
         elif self.solver_ == "SMO":
-            from ozonelab.models.native.smo import solve
-
             weights, self.bias_, self.converged_ = solve(X, y, self.C, self.gamma_, self.epsilon, _tolerance(len(X)))
             self.support_, self.weights_ = X[weights != 0], weights[weights != 0]
         else:

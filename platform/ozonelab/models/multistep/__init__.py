@@ -1,0 +1,1 @@
+"""How a regressor of rows forecasts several leads."""
