@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ozonelab.pipeline.quantiles import KNOTS, at_levels, log_odds
+from ozonelab.pipeline.shapes import Shapes, group_means, level_groups
 
 MEMORY_DAYS = 42
 _DAY_WEIGHTS = 0.5 ** (np.arange(MEMORY_DAYS) / 14)
@@ -19,10 +19,9 @@ _USUAL_RMS = 1.3
 """The root mean square of errors whose mean absolute value is 1, for a bell curve with somewhat heavy tails."""
 _WORST_DAY = 10.0
 """In usual errors. One day of a failed instrument must not widen the intervals for weeks."""
-_GROUPS, _CASES_PER_GROUP, _DAYS_PER_GROUP = 10, 100, 10
 _CASES_PER_LEAD = 60
-_TRUST_LINE, _TRUST_SHAPE = 30, 60
-"""With so many days, what they show counts as much as the default: no correction, and logistic errors."""
+_TRUST_LINE = 30
+"""With so many days, the line through them counts as much as the default one."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class Errors(ABC):
         cases = cases[cases.teaches].with_errors()
         days, position = np.unique(cases.day, return_inverse=True)
         errors = np.clip(self._relative(cases) / _widening(cases, self.unaided_factor), -_WORST_DAY, _WORST_DAY)
-        means = [(np.bincount(position, values) / np.bincount(position)).tolist() for values in (errors, errors**2)]
+        means = [group_means(position, values).tolist() for values in (errors, errors**2)]
         return dict(zip(days.tolist(), zip(*means, strict=True), strict=True))
 
     def _remembering(self, cases: Cases) -> Self:
@@ -136,8 +135,7 @@ class StepErrors(Errors):
 
     ozone_levels: list[float]
     typical_errors: list[float]
-    shapes: list[list[float]]
-    """Quantiles at `KNOTS`, for each ozone level."""
+    shapes: Shapes
     lead_factors: list[float]
 
     @classmethod
@@ -147,20 +145,17 @@ class StepErrors(Errors):
         if not len(cases.point):
             return None
         misses = np.abs(cases.measured - cases.point) / _widening(cases, unaided_factor)
-        count = min(len(misses) // _CASES_PER_GROUP, len(np.unique(cases.day)) // _DAYS_PER_GROUP, _GROUPS)
-        edges = np.unique(np.quantile(cases.point, np.arange(1, count) / count))
-        group = np.unique(np.searchsorted(edges, cases.point), return_inverse=True)[1]
-        ozone_levels, typical = (np.bincount(group, values) / np.bincount(group) for values in (cases.point, misses))
+        group = level_groups(cases.point, cases.day)
+        ozone_levels, typical = group_means(group, cases.point), group_means(group, misses)
         typical = np.maximum(typical, 0.1 * misses.mean() + 1e-9)
         sized = cls(
             ozone_levels=ozone_levels.tolist(),
             typical_errors=typical.tolist(),
-            shapes=[],
+            shapes=Shapes([], []),
             lead_factors=_by_lead(misses / np.interp(cases.point, ozone_levels, typical), cases.horizon, leads),
             unaided_factor=unaided_factor,
         )
-        relative = sized._without_drift(cases)
-        shapes = [_shape(relative[group == one], _seasons_seen(cases)) for one in range(len(typical))]
+        shapes = Shapes.fit(cases.point, sized._without_drift(cases), group, _seasons_seen(cases))
         return replace(sized, shapes=shapes)._remembering(cases)
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
@@ -172,11 +167,7 @@ class StepErrors(Errors):
         )
 
     def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray:
-        shapes = at_levels(np.array(self.shapes, np.float32), levels)
-        position = np.interp(point, self.ozone_levels, np.arange(len(shapes)))
-        below = position.astype(int)
-        steps = np.diff(shapes, axis=0, append=shapes[-1:])
-        return shapes[below] + (position - below).astype(np.float32)[:, None] * steps[below]
+        return self.shapes.at(point, levels)
 
 
 def _by_lead(sizes: np.ndarray, lead: np.ndarray, leads: int) -> list[float]:
@@ -196,7 +187,6 @@ class DayFit:
 
     centre: tuple[float, float]
     spread: tuple[float, float]
-    shape: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -204,7 +194,8 @@ class DayErrors(Errors):
     """Errors of a daily value. A year holds few days, so centre and spread are straight lines in the point forecast."""
 
     days: list[DayFit]
-    """By the number of days ahead."""
+    shapes: list[Shapes] = field(default_factory=list)
+    """Both go by the number of days ahead."""
 
     @classmethod
     def fit(cls, cases: Cases, unaided_factor: float = 1.0) -> "DayErrors | None":
@@ -216,11 +207,13 @@ class DayErrors(Errors):
         own = [rows if rows.sum() >= 3 else np.ones_like(rows) for rows in own]
         sized = cls(days=[_lines(cases[rows], unaided_factor) for rows in own], unaided_factor=unaided_factor)
         relative = sized._without_drift(cases)
-        days = [
-            replace(fit, shape=_shape(relative[rows], _seasons_seen(cases)))
-            for fit, rows in zip(sized.days, own, strict=True)
+        shapes = [
+            Shapes.fit(
+                point := cases.point[rows], relative[rows], level_groups(point, cases.day[rows]), _seasons_seen(cases)
+            )
+            for rows in own
         ]
-        return replace(sized, days=days)._remembering(cases)
+        return replace(sized, shapes=shapes)._remembering(cases)
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
         intercept, slope = np.take([day.centre for day in self.days], horizon, axis=0, mode="clip").T
@@ -231,7 +224,8 @@ class DayErrors(Errors):
         return intercept + slope * point
 
     def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray:
-        return at_levels(np.array([day.shape for day in self.days]), levels).take(horizon, axis=0, mode="clip")
+        by_day = np.stack([shapes.at(point, levels) for shapes in self.shapes])
+        return by_day[np.minimum(horizon, len(by_day) - 1), np.arange(len(point))].astype(float)
 
 
 def _lines(cases: Cases, unaided_factor: float) -> DayFit:
@@ -240,25 +234,13 @@ def _lines(cases: Cases, unaided_factor: float) -> DayFit:
     error = cases.measured - point
 
     # A slope is only as sure as the forecasts are spread out: those of one season say little about another.
-    variation = np.square(point - level).sum() + _TRUST_LINE * (np.var(cases.measured) + (0.5 * level) ** 2) + 1e-9
+    doubt = _TRUST_LINE * (np.var(cases.measured) + (0.5 * level) ** 2) + 1e-9
+    variation = np.square(point - level).sum() + doubt
     slope = seen * max(float((point - level) @ error / variation), -0.9)
     intercept = seen * count / (count + _TRUST_LINE) * error.mean() - slope * level
     misses = np.abs(error - intercept - slope * point) / _widening(cases, unaided_factor)
     usual = misses.mean() * (count + 1) / (count - 1) + 1e-6
     proportional = usual / max(level, 1e-6)
-    default = 0.5 * proportional * variation - 0.5 * proportional * np.square(point - level).sum()
-    growth = np.clip(((point - level) @ misses + default) / variation, 0, 0.8 * proportional)
+    # By default, half of the error is in proportion to the forecast.
+    growth = np.clip(((point - level) @ misses + 0.5 * proportional * doubt) / variation, 0, 0.8 * proportional)
     return DayFit((float(intercept), 1 + slope), (float(usual - growth * level), float(growth)))
-
-
-def _shape(errors: np.ndarray, seen: float) -> list[float]:
-    """Quantiles of errors that have been freed of their drift.
-
-    Only a whole year tells their median and their width. Few errors do not tell their form either.
-    """
-    own = np.quantile(errors, KNOTS, method="weibull")
-    median, deviation = np.median(errors), errors.std()
-    logistic = log_odds(KNOTS) * np.sqrt(3) / np.pi
-    trust = len(errors) / (len(errors) + _TRUST_SHAPE) * (1 + seen) / 2 if deviation > 1e-9 else 0
-    form = trust * (own - median) / max(deviation, 1e-9) + (1 - trust) * logistic
-    return (seen * median + (seen * deviation + 1 - seen) * form).tolist()
