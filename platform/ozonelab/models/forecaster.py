@@ -1,6 +1,7 @@
 """The interface that every model meets."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,12 @@ class Forecaster(BaseEstimator, ABC):
     def fit_predict(self, training: Samples, samples: Samples) -> np.ndarray | Forecast:
         """As `fit` and `predict`. A model may do less work here, as the fit is not kept."""
         return self.fit(training).predict(samples)
+
+    def fit_predict_stages(
+        self, training: Samples, samples: Samples, stages: Sequence[int]
+    ) -> Sequence[np.ndarray | Forecast]:
+        """The forecast at each number of iterations, from one fit. Only a model that is declared as staged has it."""
+        raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:
         """Facts about the fit, for MLflow and the report."""

@@ -51,13 +51,12 @@ class Pipeline:
         """As `fit` and `forecast`, when the fitted model is not needed."""
         training = self._training(panel, fold)
         output = self.model.fit_predict(training, self.preparation.samples(panel, fold.test))
-        return self._to_ozone(output[0] if getattr(output, "ndim", 0) == 4 else output, panel, fold.test)
+        return self._to_ozone(output, panel, fold.test)
 
     def fit_predict_stages(self, panel: Panel, fold: Fold, stages: Sequence[int]) -> list[Forecast]:
         """The same at each number of iterations, from one fit."""
         training = self._training(panel, fold)
-        method = getattr(self.model, "fit_predict_stages", None) or self.model.fit_predict
-        outputs = method(training, self.preparation.samples(panel, fold.test), stages)
+        outputs = self.model.fit_predict_stages(training, self.preparation.samples(panel, fold.test), stages)
         return [self._to_ozone(output, panel, fold.test) for output in outputs]
 
     def _training(self, panel: Panel, fold: Fold) -> Samples:

@@ -26,12 +26,10 @@ class Recipe:
 
     def pipeline(self, params: Mapping[str, Any], seed: int) -> "Pipeline":
         # Planning needs recipes, and should not wait for scikit-learn.
-        from ozonelab.models.tabular.adapter import Tabular
         from ozonelab.pipeline.pipeline import Pipeline
         from ozonelab.samples.preparation import Preparation
 
-        model = self.model.build(params, seed)
         return Pipeline(
             Preparation(self.task, self.features, self.columns, self.preprocessing),
-            Tabular(model, self.model.rows, seed) if self.model.tabular else model,
+            self.model.forecaster(params, seed),
         )
