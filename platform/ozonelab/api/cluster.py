@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.api.launch import Names, launch_command, prepare
+from ozonelab.api.launch import ExperimentSource, Names, launch_command, prepare
 from ozonelab.api.observations import Data, Settings
 from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import versions
@@ -25,7 +25,7 @@ _START_SECONDS = 120
 
 
 def submit(
-    experiment: str | Path,
+    experiment: ExperimentSource,
     data: Data = None,
     *,
     stations: Names = (),

@@ -1,14 +1,17 @@
 """Running an experiment."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from ozonelab.api.finished import Finished, file_stem
 from ozonelab.api.observations import Data, Settings, observations_for, sources
 from ozonelab.api.progress import Reporter
+from ozonelab.data.export import write_page
+from ozonelab.home import home
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.yaml_text import to_inline_yaml
@@ -17,37 +20,24 @@ from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.runner.connection import cluster_address
 
 Names = Sequence[str] | str
-
-
-@dataclass(frozen=True)
-class Finished:
-    name: str
-    results: pd.DataFrame
-    """`attrs` holds the `unit`, the `metric`, the `caveats` and whether the data is `simulated`."""
-    leaderboard: pd.DataFrame
-    report: Path
-    link: str
-    """The launch's runs in the MLflow UI."""
-    computed: int
-    """How many trials and tests were run, as against reused."""
-
-    @property
-    def ok(self) -> bool:
-        """Nothing failed, and something ran."""
-        status, baseline = self.results["status"], self.results["feature_set"] == "baseline"
-        ran = status.isin(["ok", "not converged"]) & (~baseline | baseline.all())
-        return bool(ran.any() and not (status == "failed").any() and not self.results["failed_trials"].any())
+ExperimentSource = str | Path | Mapping[str, Any]
+"""A shipped experiment's name, a file, or what such a file holds."""
 
 
 def dry_run(
-    experiment: str | Path, data: Data = None, *, stations: Names = (), models: Names = (), settings: Settings = None
+    experiment: ExperimentSource,
+    data: Data = None,
+    *,
+    stations: Names = (),
+    models: Names = (),
+    settings: Settings = None,
 ) -> pd.DataFrame:
     """The cells that `run` would run, with their numbers of trials."""
     return prepare(experiment, data, stations, models, settings).table()
 
 
 def run(
-    experiment: str | Path,
+    experiment: ExperimentSource,
     data: Data = None,
     *,
     stations: Names = (),
@@ -75,7 +65,7 @@ def launch(
     from ozonelab.api.summary import summarise
     from ozonelab.sweep.sweep import sweep
     from ozonelab.tracking.experiment_runs import open_experiment
-    from ozonelab.tracking.store import Store, plain_errors
+    from ozonelab.tracking.store import Store, plain_errors, without_login
 
     name = plan.experiment.name
     with plain_errors(), Reporter(name, quiet) as reporter:
@@ -89,15 +79,28 @@ def launch(
                 f"Quality checks set aside {counts.sum():,} values, {counts.max():,} of them {variable} ({reason}). "
                 "`ozonelab data show` lists them."
             )
-        with open_experiment(
-            Store(create=True), name, lambda: reporter.say(f"Waiting for another launch of {name} to end")
-        ) as runs:
+        store = Store(create=True)
+        with open_experiment(store, name, plan.experiment.description, reporter.say) as runs:
             sweep(plan, runs, address, workers, reporter)
             reporter.stage("writing the report")
-            return Finished(name, *summarise(plan, runs, command), reporter.computed)
+            stored, is_new = summarise(plan, runs, command)
+            (home() / "reports").mkdir(exist_ok=True)
+            report = write_page(stored.read("report.html"), home() / "reports" / f"{file_stem(name)}.html")
+        root = without_login(store.uri).rstrip("/") if store.is_http else "http://127.0.0.1:5000"
+        return Finished(
+            name=name,
+            results=stored.table("results"),
+            leaderboard=stored.table("leaderboard"),
+            report=report,
+            link=f"{root}/{stored.link}",
+            computed=reporter.computed,
+            launch=stored.number,
+            is_new=is_new,
+            finding=stored.provenance.finding,
+        )
 
 
-def prepare(name: str | Path, data: Data, stations: Names, models: Names, settings: Settings) -> Plan:
+def prepare(name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings) -> Plan:
     chosen = dict(settings or {})
     if stations:
         chosen["stations"] = stations
@@ -115,9 +118,12 @@ def make_plan(experiment: Experiment, data: Data) -> Plan:
     return Plan(experiment, resolve_models(experiment), observations_for(experiment, data))
 
 
-def launch_command(name: str | Path, data: Data, stations: Names, models: Names, settings: Settings) -> str:
+def launch_command(name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings) -> str:
+    """The command that repeats the launch. Capitals stand for what only Python can give."""
+
     def each(names: Names) -> list[str]:
-        return [names] if isinstance(names, str) else list(names)
+        given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        return [one if isinstance(one, str) else "MODEL" for one in given]
 
     options = {
         "--data": ["DATAFRAME" if isinstance(source, pd.DataFrame) else str(source) for source in sources(data)],
@@ -129,7 +135,7 @@ def launch_command(name: str | Path, data: Data, stations: Names, models: Names,
         [
             "ozonelab",
             "run",
-            str(name),
+            "EXPERIMENT.yaml" if isinstance(name, Mapping) else str(name),
             *(word for option, values in options.items() for value in values for word in (option, value)),
         ]
     )

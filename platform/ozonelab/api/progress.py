@@ -52,14 +52,15 @@ class Reporter:
             self.say(f"{self._name}: up to {total:,} trials and tests to run")
 
     def advance(self, units: int, computed: bool) -> None:
-        if computed and not self.computed:
-            self._started = time.monotonic()
         self._done += units
-        self.computed += units * computed
+        if computed:
+            if not self.computed:
+                self._started = time.monotonic()
+            self.computed += units
 
-    def tick(self, slots: int) -> None:
-        now, left = time.monotonic(), "starting" if slots else "waiting for a worker to join"
-        if slots and self.computed > 1:
+    def tick(self, waiting_for: str) -> None:
+        now, left = time.monotonic(), f"waiting for {waiting_for}" if waiting_for else "starting"
+        if not waiting_for and self.computed > 1:
             seconds = (now - self._started) / self.computed * (self._total - self._done)
             left = f"about {timedelta(seconds=round(seconds))} left"
         self._bar.update(self._task, completed=self._done, left=left)

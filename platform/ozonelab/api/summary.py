@@ -1,24 +1,28 @@
-"""The end of a launch: its results, its report and its summary run."""
+"""The end of a launch: its results, its report and its record."""
 
+import hashlib
+import io
 import platform
-import re
-from collections import Counter
-from pathlib import Path
+from dataclasses import replace
 
 import pandas as pd
 
 from ozonelab.data.export import to_csv_text
 from ozonelab.evaluation.launch import CELL, Launch
 from ozonelab.evaluation.leaderboard import scored
-from ozonelab.home import home
+from ozonelab.pipeline import daily
+from ozonelab.pipeline.network import with_network
 from ozonelab.spec.values import spell, spell_period
-from ozonelab.spec.yaml_text import to_yaml
+from ozonelab.spec.yaml_text import parse_yaml, to_yaml
 from ozonelab.sweep.keys import key, module_key, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.results import results_table
+from ozonelab.sweep.sweep import skipped_key
 from ozonelab.tracking.experiment_runs import ExperimentRuns
-from ozonelab.tracking.launches import FILES, cell_json, cell_predictions, find_launch, mark_cells, record_launch
-from ozonelab.tracking.store import Store, without_login
+from ozonelab.tracking.launch_recorder import NewLaunch, launches_so_far, record_launch
+from ozonelab.tracking.launches import StoredLaunch, cell_json, describe_source
+from ozonelab.tracking.provenance import Provenance, dotted
+from ozonelab.tracking.store import FORMAT, Store
 
 
 def caveats(plan: Plan) -> list[str]:
@@ -38,65 +42,103 @@ def caveats(plan: Plan) -> list[str]:
     return notes
 
 
-def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[pd.DataFrame, pd.DataFrame, Path, str]:
-    """The results and leaderboard, the report's file, and the link to its runs."""
-    store, experiment = runs.store, plan.experiment
+def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[StoredLaunch, bool]:
+    """The launch that holds these results, and whether it is new. If the latest holds them, nothing is added."""
+    experiment, observations = plan.experiment, plan.observations
     results = results_table(plan, runs.current)
-    results.attrs = {
-        "unit": plan.observations.unit,
-        "simulated": plan.observations.simulated,
-        "metric": experiment.tuning.metric,
-        "caveats": caveats(plan),
-    }
     # Defaults may change between releases, so those that shape results are written out.
     spelled_out = experiment.model_dump(
         mode="json", include={"quality", "task", "split", "preprocessing", "tuning", "seed"}
     )
     settings = to_yaml(experiment.model_dump(mode="json", exclude_unset=True) | spelled_out)
-    content = (
-        results["run_id"].dropna().tolist(),
-        [cell.search_key for cell in plan.cells],
-        plan.skipped,
-        plan.observations.warnings,
-        results.attrs,
-    )
-    launch_key = key(settings, command, content, module_key(__name__))[:12]
-    previous = find_launch(store, runs.experiment_id)
-    files: dict[str, str | bytes]
-    if previous and previous.key == launch_key and not results["failed_trials"].any():
-        files, leaderboard = {name: previous.read(name) for name in FILES}, previous.table("leaderboard")
-    else:
-        from ozonelab.evaluation.comparison import compare
-        from ozonelab.report.page import render
+    provenance = _provenance(plan, settings)
+    cells = sorted((run.run_id, run.failed_trials) for run in runs.current.values())
+    made_from = provenance.settings, provenance.data, cells, observations.warnings, caveats(plan)
+    launch_key = key(made_from, module_key(__name__))[:12]
+    earlier = launches_so_far(runs, experiment.name)
+    if earlier and earlier[-1].key == launch_key and not earlier[-1].deleted:
+        return earlier[-1], False
 
-        mark_cells(store, results, launch_key)
-        contents = _contents(plan, store, results, settings, command)
-        comparison = compare(contents)
-        leaderboard = comparison.leaderboard
-        files = {"experiment.yaml": settings, "report.html": render(contents, comparison).encode()}
-        for name, table in ("results", results), ("leaderboard", leaderboard):
-            files |= {f"{name}.parquet": table.to_parquet(index=False), f"{name}.csv": to_csv_text(table)}
-    set_aside = _set_aside(plan)
-    files["set_aside.csv"] = to_csv_text(set_aside)
-    counts = {"cells": len(results), "values_set_aside": float(set_aside["count"].sum())}
-    tags = {
+    from ozonelab.evaluation.comparison import compare
+    from ozonelab.report.page import render
+
+    contents = _contents(plan, runs.store, results, settings, command)
+    comparison = compare(contents)
+    files: dict[str, str | bytes] = {"experiment.yaml": settings, "report.html": render(contents, comparison)}
+    files["set_aside.csv"] = to_csv_text(_set_aside(plan))
+    if len(contents.daily):
+        files["daily.parquet"] = contents.daily.to_parquet(index=False, compression="zstd")
+    # Parquet keeps these, and users find them on the table that `results` returns.
+    results.attrs = {
+        "unit": observations.unit,
+        "simulated": observations.simulated,
         "metric": experiment.tuning.metric,
-        "command": command,
-        "simulated": str(plan.observations.simulated).lower(),
+        "caveats": caveats(plan),
     }
-    launch = record_launch(runs, launch_key, tags, counts, files)
+    for name, table in ("results", results), ("leaderboard", comparison.leaderboard):
+        files |= {f"{name}.parquet": table.to_parquet(index=False), f"{name}.csv": to_csv_text(table)}
+    provenance = replace(provenance, finding=[])
+    cell_runs = _with_skipped_runs(plan, runs, results)
+    new = NewLaunch(launch_key, command, experiment.tuning.metric, provenance, cell_runs, comparison.leaderboard, files)
+    return record_launch(runs, experiment.name, new), True
 
-    report = home() / "reports" / (re.sub(r"[^\w-]", "_", experiment.name) + ".html")
-    report.parent.mkdir(parents=True, exist_ok=True)
-    report.write_bytes(launch.read("report.html"))
-    root = without_login(store.uri).rstrip("/") if store.is_http else "http://127.0.0.1:5000"
-    return results, leaderboard, report, f"{root}/{launch.link}"
+
+def _with_skipped_runs(plan: Plan, runs: ExperimentRuns, results: pd.DataFrame) -> pd.DataFrame:
+    """A cell that the plan skips has no run in the results, but it has one for the UI to show."""
+    run_of = {skip[:3]: runs.current[skipped_key(skip), skip[0]].run_id for skip in plan.skipped}
+    names = results[CELL].itertuples(index=False, name=None)
+    return results.assign(run_id=[run_of.get(cell, run) for cell, run in zip(names, results["run_id"], strict=True)])
+
+
+def _provenance(plan: Plan, settings: str) -> Provenance:
+    observations, limits = plan.observations, plan.goal.standard
+    table = observations.table[observations.table["station"].isin(plan.stations)]
+    archive = observations.forecasts
+    data = {}
+    for station, rows in table.groupby("station", observed=True):
+        # Columns that only other stations have are not this station's data.
+        parts = [rows] if archive is None else [rows, archive[archive["station"] == station]]
+        hashes = [pd.util.hash_pandas_object(part.dropna(axis=1, how="all"), index=False) for part in parts]
+        fingerprint = hashlib.sha256(pd.concat(hashes).to_numpy().tobytes()).hexdigest()[:8]
+        data[str(station)] = f"{_span(rows)}, {len(rows):,} rows, fingerprint {fingerprint}"
+    return Provenance(
+        format=FORMAT,
+        settings=dotted(parse_yaml(settings, "the experiment")),
+        data=data,
+        code={cell.model: cell.code[:8] for cell in plan.cells},
+        versions={"Python": platform.python_version()} | versions(),
+        source=f"{describe_source(plan.experiment.data.source, len(plan.stations))}, {_span(table)}",
+        unit=observations.unit,
+        step_seconds=pd.Timedelta(plan.network.step).total_seconds(),
+        limit=limits.limit_8h if limits else None,
+    )
+
+
+def _span(rows: pd.DataFrame) -> str:
+    return f"{rows['time'].min():%Y-%m-%d} to {rows['time'].max():%Y-%m-%d}"
 
 
 def _set_aside(plan: Plan) -> pd.DataFrame:
     checked = plan.network.set_aside
     rows = [*plan.observations.set_aside, *checked.itertuples(index=False, name=None)]
     return pd.DataFrame([row for row in rows if row[0] in plan.stations], columns=checked.columns)
+
+
+def joined_tables(store: Store, cells: pd.DataFrame, name: str) -> pd.DataFrame:
+    """One stored table of each of these cells, as one."""
+    kinds = {column: pd.CategoricalDtype(cells[column].unique()) for column in CELL}
+    tables = [pd.read_parquet(io.BytesIO(store.read(run_id, f"{name}.parquet"))) for run_id in cells["run_id"]]
+    return pd.concat([table.astype(kinds) for table in tables], ignore_index=True)
+
+
+def _daily(plan: Plan, store: Store, cells: pd.DataFrame) -> pd.DataFrame:
+    """One model and feature set at a time, since the stored tables are far wider than the result."""
+    tables = [
+        with_network(joined_tables(store, own, "daily").astype(dict.fromkeys(CELL, str)), plan.goal)
+        for _, own in cells.groupby(CELL[1:], sort=False)
+    ]
+    filled = [table[daily.COLUMNS] for table in tables if len(table)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
 
 def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, command: str) -> Launch:
@@ -106,34 +148,29 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         dict(zip(CELL, names, strict=True))
         | {
             "status": one["status"],
-            "value": one[f"val_{cell.search.metric}"],
+            "value": one.get(f"val_{cell.search.metric}"),
             "params": {name: one["params"][name] for name in cell.search.space},
         }
         for cell in plan.cells
         if cell.search.space and (names := (cell.stations[0], cell.model, cell.feature_set)) in run_of
         for one in cell_json(store, run_of[names], "trials")
     ]
-
-    def predictions(station: str) -> pd.DataFrame:
-        own = cells[cells["station"] == station]
-        kinds = {name: pd.CategoricalDtype(own[name].unique()) for name in CELL}
-        return pd.concat([table.astype(kinds) for table in cell_predictions(store, own)], ignore_index=True)
-
     return Launch(
         name=experiment.name,
         description=experiment.description,
         command=command,
         settings=settings,
         results=results,
-        predictions=predictions,
+        predictions=lambda station: joined_tables(store, cells[cells["station"] == station], "predictions"),
         step=pd.Timedelta(plan.network.step),
         unit=observations.unit,
-        target=experiment.task.target,
+        target=plan.task.target,
         metric=experiment.tuning.metric,
         standard=experiment.standard,
         simulated=observations.simulated,
         caveats=[*caveats(plan), *observations.warnings],
         method=_method(plan),
+        daily=_daily(plan, store, cells),
         trials=pd.DataFrame(trials),
         details={names: cell_json(store, run_id, "details") for names, run_id in run_of.items()},
         observations=plan.network.checked(plan.stations),
@@ -143,14 +180,15 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
 
 def _method(plan: Plan) -> dict[str, str]:
     experiment, split = plan.experiment, plan.experiment.split
-    periods = Counter(plan.test_periods.values())
-    (first, last), _ = periods.most_common(1)[0]
     refit = f"every {spell(split.refit_every)}" if split.refit_every else "once"
+    folds = " or ".join(sorted({str(cell.split.folds) for cell in plan.cells}))
     return {
-        "Split": f"{split.method}; test {spell_period(split.test)}; {split.folds} validation fold(s); fitted {refit}",
-        "Test period": f"{first} to {last}" + (", or another at some stations" if len(periods) > 1 else ""),
+        "Split": f"{split.method}; test {spell_period(split.test)}; {folds} validation fold(s); fitted {refit}",
+        "Training period": _periods({station: one.training for station, one in plan.periods.items()}),
+        "Validation period": _periods({station: one.validation for station, one in plan.periods.items()}),
+        "Test period": _periods({station: one.test for station, one in plan.periods.items()}),
         "Tuning": f"{experiment.tuning.sampler}, on validation {experiment.tuning.metric.upper()}",
-        "Intervals": f"{experiment.intervals:.0%}, conformal, calibrated on validation data",
+        "Intervals": f"{experiment.intervals:.0%}, from validation errors, adjusted by the errors known at each origin",
         "Data": " ".join(plan.observations.credits or plan.observations.formats),
         "Data fingerprint": key(sorted({cell.data for cell in plan.cells})),
         "Code fingerprint": key(sorted({cell.code for cell in plan.cells})),
@@ -158,3 +196,13 @@ def _method(plan: Plan) -> dict[str, str]:
             f"{name} {version}" for name, version in ({"Python": platform.python_version()} | versions()).items()
         ),
     }
+
+
+def _periods(by_station: dict[str, tuple[str, str]]) -> str:
+    """The dates, and where they differ, the stations that have them."""
+    stations: dict[str, list[str]] = {}
+    for station, (first, last) in by_station.items():
+        stations.setdefault(f"{first} to {last}", []).append(station)
+    if len(stations) == 1:
+        return next(iter(stations))
+    return "; ".join(f"{period} at {', '.join(names)}" for period, names in stations.items())

@@ -1,10 +1,11 @@
 """The commands that run an experiment and read what it stored."""
 
+import argparse
 import sys
 from argparse import Namespace
 
 import ozonelab
-from ozonelab.cli import output, printed_results
+from ozonelab.cli import history, output, printed_results
 from ozonelab.cli.options import SELECTION, Commands, add, positive, selection
 
 
@@ -22,14 +23,28 @@ def register(top: Commands) -> None:
         "--dry-run", action="store_true", help="show the cells and the number of trials, and run nothing"
     )
 
-    add(top, "results", results, "show the latest launch's scores", "NAME", "--csv")
-    predictions_parser = add(top, "predictions", predictions, "write the latest launch's test forecasts", "NAME")
+    add(top, "results", results, "show a launch's scores", "NAME", "--launch", "--csv")
+    predictions_parser = add(top, "predictions", predictions, "write a launch's test forecasts", "NAME", "--launch")
     predictions_parser.add_argument("--out", required=True, metavar="FILE", help="a .parquet, .csv or .csv.gz file")
-    report_parser = add(top, "report", report, "save the latest launch's report", "NAME")
+    predictions_parser.add_argument(
+        "--daily", action="store_true", help="write daily values, with probabilities and warnings, instead"
+    )
+    predictions_parser.add_argument(
+        "--quantiles", type=levels, default=[], metavar="0.1,0.5,0.9", help="add a column for each, such as q10"
+    )
+    report_parser = add(top, "report", report, "save a launch's report", "NAME", "--launch")
     report_parser.add_argument("--out", metavar="FILE", help="where to save it (default: NAME.html)")
-    ui_parser = add(top, "ui", ui, "browse the runs in the MLflow UI")
+    ui_parser = add(top, "ui", ui, "browse the runs in the MLflow UI", "--launch")
     ui_parser.add_argument("name", nargs="?", metavar="NAME", help="the experiment to open (default: the latest)")
     ui_parser.add_argument("--port", type=positive, default=5000, help="the port on 127.0.0.1 (default: %(default)s)")
+    history.register(top)
+
+
+def levels(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a list of numbers such as 0.1,0.5,0.9") from None
 
 
 def run(options: Namespace) -> int:
@@ -44,20 +59,25 @@ def run(options: Namespace) -> int:
 
 
 def results(options: Namespace) -> None:
-    printed_results.results(ozonelab.results(options.name), options.csv)
+    cells = ozonelab.results(options.name, options.launch)
+    printed_results.results(cells, options.csv)
+    if options.csv:
+        output.warn(cells.attrs["caveats"])
 
 
 def predictions(options: Namespace) -> None:
-    ozonelab.export_predictions(options.name, options.out)
+    ozonelab.export_predictions(
+        options.name, options.out, options.launch, daily=options.daily, quantiles=options.quantiles
+    )
     print(options.out)
 
 
 def report(options: Namespace) -> None:
-    print(ozonelab.write_report(options.name, options.out))
+    print(ozonelab.write_report(options.name, options.out, options.launch))
 
 
 def ui(options: Namespace) -> None:
     try:
-        ozonelab.ui(options.name, options.port, browser=sys.stdout.isatty())
+        ozonelab.ui(options.name, options.port, browser=sys.stdout.isatty(), launch=options.launch)
     except KeyboardInterrupt:
         print("The UI has stopped.", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The course of one cell: tune on validation, test the chosen setting once, and record both."""
+"""The work on one cell: tune on validation, test the chosen setting once, and record both."""
 
 import math
 from collections.abc import Callable
@@ -7,16 +7,17 @@ from itertools import accumulate, groupby
 from statistics import median
 from typing import Any
 
+from ozonelab.evaluation.launch import Status
 from ozonelab.sweep import scoring, trial
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.job import Job, JobResult
 from ozonelab.sweep.keys import key
 from ozonelab.sweep.schedule import Steps
 from ozonelab.sweep.search import Tuner
-from ozonelab.tracking.recorder import CellRecorder, TrialRecord
+from ozonelab.tracking.recorder import CellRecorder
+from ozonelab.tracking.records import Setting, TrialRecord
 
 _REFIT_JOBS = 32
-Setting = dict[str, Any]
 
 
 class CellSweep:
@@ -33,14 +34,15 @@ class CellSweep:
         chosen: Setting | None = cell.search.defaults
         if cell.search.space:
             yield from self._tune()
-            usable = [record for record in self._trials if record.status == "ok"]
+            self.recorder.end_tuning(self._trials)
+            usable = [record for record in self._trials if record.status == Status.OK]
             chosen = min(usable, key=self._rank).params if usable else None
         if chosen is not None and not self.recorder.reuse(cell.result_key(chosen)):
             yield from self._test(chosen)
         if not self.recorder.concluded:
-            assert self._problem is not None
-            self.recorder.record_problem(self._problem.error, self._problem.traceback, self._problem.skipped)
-        self.recorder.close(self._trials, cell.search_key, cell.search.metric)
+            problem = self._problem or JobResult(error="no tuning trial gave a validation score")
+            status = Status.SKIPPED if problem.skipped else Status.FAILED
+            self.recorder.record_problem(status, problem.skipped or problem.error, problem.traceback)
         self._report(cell.search.trials + 1 - self._reported, computed=False)
 
     def _tune(self) -> Steps:
@@ -52,7 +54,7 @@ class CellSweep:
             new = [setting for setting, name in zip(settings, keys, strict=True) if name not in known]
             self._report(len(settings) - len(new), computed=False)
             yield [
-                self._job(trial.validate, (group, bar), partial(self._record_trials, group, bar, known))
+                Job.of(cell, trial.validate, (group, bar), partial(self._record_trials, group, bar, known))
                 for group in self._sharing_a_fit(new)
             ]
             if self._problem and self._problem.skipped and not known:
@@ -69,12 +71,14 @@ class CellSweep:
         if outcome.skipped:
             return
         for setting, result in zip(settings, outcome.value or [None] * len(settings), strict=True):
-            record = TrialRecord(self.cell.trial_key(setting, bar), setting, "failed")
+            record = TrialRecord(self.cell.trial_key(setting, bar), setting, Status.FAILED)
             curves = result.details.get("loss_curve", {}) if result else {}
             if result:
-                record.status = "pruned" if result.details.get("pruned") else "ok"
-                record.metrics, record.curve = result.scores, curves.get("validation", [])
-            if record.status == "ok" and (self._best is None or self._rank(record) < self._best[:2]):
+                record.status = Status.PRUNED if result.details.get("pruned") else Status.OK
+                # MLflow stores no undefined score, and a resumed search must see what this one sees.
+                record.metrics = {name: value for name, value in result.scores.items() if math.isfinite(value)}
+                record.curve = curves.get("validation", [])
+            if record.status == Status.OK and (self._best is None or self._rank(record) < self._best[:2]):
                 self._best = (*self._rank(record), result)
             self.recorder.record_trial(record, list(self.cell.search.space), curves, outcome.host, outcome.traceback)
             known[record.key] = record
@@ -93,34 +97,34 @@ class CellSweep:
             results["validation"] = JobResult([self._best[2]])
         else:
             work["validation"] = trial.validate, ([chosen], None)
-        yield [self._job(*job, partial(results.__setitem__, name)) for name, job in work.items()]
+        yield [Job.of(cell, *job, partial(results.__setitem__, name)) for name, job in work.items()]
         if all(outcome.value is not None for outcome in results.values()):
             repeats = [[results[repeat, block].value for block in blocks] for repeat in range(cell.repeats)]
             yield [
-                self._job(
-                    scoring.score, (results["validation"].value[0], repeats), partial(results.__setitem__, "score")
+                Job.of(
+                    cell,
+                    scoring.score,
+                    (results["validation"].value[0], repeats),
+                    partial(results.__setitem__, "score"),
                 )
             ]
         self._problem = next((outcome for outcome in results.values() if outcome.value is None), None)
         if self._problem is None:
             for result in results["score"].value:
-                if not result.metrics["n"]:
-                    self.recorder.record_no_result(result.station, "skipped", "no valid ozone in the test period")
-                    continue
                 self.recorder.record_result(
                     result.station,
                     cell.result_key(chosen),
                     chosen,
                     result.metrics,
                     result.details,
-                    getattr(result, "files", None) or {"predictions.parquet": result.predictions},
+                    result.files,
                     results[tests[0]].host,
                 )
         self._report(1 if cell.search.space else 2, computed=True)
 
     def _rank(self, record: TrialRecord) -> tuple[float, str]:
         """Ties go by the setting, not by which trial ended first."""
-        return record.metrics[f"val_{self.cell.search.metric}"], key(record.params)
+        return record.metrics.get(f"val_{self.cell.search.metric}", math.inf), key(record.params)
 
     def _sharing_a_fit(self, settings: list[Setting]) -> list[list[Setting]]:
         if not self.cell.recipe.model.staged:
@@ -134,24 +138,12 @@ class CellSweep:
     def _median_curve(self) -> list[float] | None:
         """For each epoch, the median of the best losses that earlier batches' trials had reached by then."""
         curves = [
-            list(accumulate(record.curve, min)) for record in self._trials if record.curve and record.status == "ok"
+            list(accumulate(record.curve, min))
+            for record in self._trials
+            if record.curve and record.status == Status.OK
         ]
         epochs = range(max(map(len, curves), default=0))
         return [median(curve[min(epoch, len(curve) - 1)] for curve in curves) for epoch in epochs] or None
-
-    def _job(self, function: Callable[..., Any], arguments: tuple[Any, ...], done: Callable[[JobResult], None]) -> Job:
-        cell, model = self.cell, self.cell.recipe.model
-        return Job(
-            function,
-            cell.stations,
-            (cell, *arguments),
-            done,
-            model.load_all,
-            model.cpus,
-            model.memory_gb,
-            cell.gpus,
-            model.gpu,
-        )
 
     def _report(self, units: int, computed: bool) -> None:
         self._reported += units

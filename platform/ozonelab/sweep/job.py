@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+from ozonelab.sweep.cell import Cell
 
 
 @dataclass
@@ -27,3 +29,12 @@ class Job:
     memory_gb: float
     gpus: float | None
     likes_gpu: bool
+
+    @classmethod
+    def of(
+        cls, cell: Cell, function: Callable[..., Any], arguments: tuple[Any, ...], done: Callable[[JobResult], None]
+    ) -> Self:
+        """`function` is given the cell's data, the cell and these arguments."""
+        model = cell.recipe.model
+        resources = model.cpus, model.memory_gb, cell.gpus, model.gpu
+        return cls(function, cell.stations, (cell, *arguments), done, model.load_all, *resources)

@@ -13,7 +13,7 @@ Steps = Iterator[list[Job]]
 """A cell's work: it yields jobs, and goes on once all of them are done."""
 
 
-def drive(cells: Iterable[Steps], open_pool: Callable[[], "Pool"], tick: Callable[[int], None]) -> None:
+def drive(cells: Iterable[Steps], open_pool: Callable[[], "Pool"], tick: Callable[[str], None]) -> None:
     """A cell starts only when there is room, so memory follows the cluster's size and not the sweep's."""
     unstarted, pool = iter(cells), None
     queue: deque[Job] = deque()
@@ -46,4 +46,4 @@ def drive(cells: Iterable[Steps], open_pool: Callable[[], "Pool"], tick: Callabl
             if not open_jobs[steps]:
                 del open_jobs[steps]
                 advance(steps)
-        tick(pool.slots)
+        tick(pool.waiting_for)

@@ -1,55 +1,119 @@
 """Runs what a plan still lacks."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
+from ozonelab.evaluation.launch import SCORED, Status
 from ozonelab.sweep.cell import Cell
-from ozonelab.sweep.keys import versions
+from ozonelab.sweep.explaining import cells_to_explain, explain_cell
+from ozonelab.sweep.job import Job, JobResult
+from ozonelab.sweep.keys import key, versions
 from ozonelab.sweep.plan import Plan
+from ozonelab.sweep.results import results_table
 from ozonelab.sweep.runner.connection import connected
 from ozonelab.sweep.schedule import Steps, drive
 from ozonelab.tracking.experiment_runs import ExperimentRuns
+from ozonelab.tracking.recorder import CellLabel, is_explained, record_explanation
 
 if TYPE_CHECKING:
     from ozonelab.sweep.runner.pool import Pool
+
+Skip = tuple[str, str, str, str]
+"""Station, model, feature set and reason."""
 
 
 class Progress(Protocol):
     def start(self, total: int) -> None: ...
     def advance(self, units: int, computed: bool) -> None: ...
-    def tick(self, slots: int) -> None: ...
+    def tick(self, waiting_for: str) -> None: ...
+    def say(self, text: str) -> None: ...
+
+
+def skipped_key(skip: Skip) -> str:
+    return key("skipped", tuple(skip))
 
 
 def sweep(plan: Plan, runs: ExperimentRuns, address: str | None, workers: int | None, progress: Progress) -> None:
     """Ray starts only if there is something to compute."""
-    pending = [cell for cell in plan.cells if not runs.settle(cell.key, cell.stations, cell.search_key)]
-    if not pending:
-        return
-    from ozonelab.sweep.cell_sweep import CellSweep
-
-    def steps(cell: Cell) -> Steps:
-        names = {"model": cell.model, "feature_set": cell.feature_set}
-        facts = {
-            "data_fingerprint": cell.data,
-            "code_fingerprint": cell.code,
-            "unit": plan.observations.unit or "unknown",
-        }
-        facts |= {
-            "simulated": str(plan.observations.simulated).lower(),
-            "split": cell.split.method,
-            "seed": str(cell.seed),
-        }
-        facts["perfect_forecast"] = str(cell.perfect_forecast).lower()
-        facts["versions"] = ", ".join(f"{name} {version}" for name, version in versions().items())
-        return CellSweep(cell, runs.recorder(cell.key, cell.stations, names, facts), progress.advance).steps()
+    pending = [cell for cell in plan.cells if not runs.take_finished(cell.key, cell.stations, cell.search_key)]
+    skips = [skip for skip in plan.skipped if not runs.take_finished(skipped_key(skip), skip[:1], skipped_key(skip))]
+    if pending or skips:
+        cells = len(plan.skipped) + sum(len(cell.stations) for cell in plan.cells)
+        runs.start_sweep(cells, plan.experiment.tuning.metric)
+    for skip in skips:
+        _record_skip(plan, runs, skip)
 
     with ExitStack() as stack:
 
-        def open_pool() -> "Pool":
-            stack.enter_context(connected(address, workers))
+        @cache
+        def pool() -> "Pool":
+            can_grow = stack.enter_context(connected(address, workers))
             from ozonelab.sweep.runner.pool import Pool
 
-            return Pool(plan.panel, plan.experiment.timeout.total_seconds())
+            opened = stack.enter_context(Pool(plan.panel, plan.experiment.timeout.total_seconds(), can_grow))
+            for cell in pending:
+                opened.check_gpus(cell.model, cell.gpus)
+            return opened
 
-        progress.start(sum(cell.search.trials + 1 for cell in pending))
-        drive(map(steps, pending), open_pool, progress.tick)
+        if pending:
+            progress.start(sum(cell.search.trials + 1 for cell in pending))
+            drive((_sweep_cell(plan, runs, cell, progress) for cell in pending), pool, progress.tick)
+        to_explain = cells_to_explain(plan, results_table(plan, runs.current))
+        drive((_explain(runs, cell, progress.say) for cell in to_explain), pool, progress.tick)
+
+
+def _sweep_cell(plan: Plan, runs: ExperimentRuns, cell: Cell, progress: Progress) -> Steps:
+    from ozonelab.sweep.cell_sweep import CellSweep
+
+    recorder = runs.recorder(_label(plan, cell))
+    yield from CellSweep(cell, recorder, progress.advance).steps()
+    runs.add(cell.key, recorder.close(cell.search_key))
+
+
+def _explain(runs: ExperimentRuns, cell: Cell, say: Callable[[str], None]) -> Steps:
+    """A failure is stored too, so that it neither fails the launch nor is tried on every rerun."""
+    by_position = dict(enumerate(runs.current[cell.key, station] for station in cell.stations))
+    missing = {
+        position: run
+        for position, run in by_position.items()
+        if run.status in SCORED and not is_explained(runs.store, run.run_id)
+    }
+
+    def done(outcome: JobResult) -> None:
+        problem = outcome.error or outcome.skipped
+        if problem:
+            say(f"Warning: {cell.model} with {cell.feature_set} at {cell.stations[0]} has no explanation: {problem}")
+        for position, run in missing.items():
+            explanation = None if problem else outcome.value[position]
+            record_explanation(runs.store, run.run_id, explanation, outcome.traceback or problem)
+
+    if missing:
+        yield [Job.of(cell, explain_cell, (next(iter(missing.values())).params,), done)]
+
+
+def _record_skip(plan: Plan, runs: ExperimentRuns, skip: Skip) -> None:
+    station, model, feature_set, reason = skip
+    label = CellLabel(
+        skipped_key(skip), [station], model, feature_set, plan.experiment.tuning.metric, _data_facts(plan)
+    )
+    recorder = runs.recorder(label)
+    recorder.record_problem(Status.SKIPPED, reason)
+    runs.add(label.key, recorder.close(label.key))
+
+
+def _data_facts(plan: Plan) -> dict[str, str]:
+    return {"unit": plan.observations.unit or "unknown", "simulated": str(plan.observations.simulated).lower()}
+
+
+def _label(plan: Plan, cell: Cell) -> CellLabel:
+    facts = _data_facts(plan) | {
+        "data_fingerprint": cell.data,
+        "code_fingerprint": cell.code,
+        "split": cell.split.method,
+        "seed": str(cell.seed),
+        "perfect_forecast": str(cell.perfect_forecast).lower(),
+        "versions": ", ".join(f"{name} {version}" for name, version in versions().items()),
+    }
+    return CellLabel(cell.key, cell.stations, cell.model, cell.feature_set, cell.search.metric, facts)

@@ -53,6 +53,15 @@ def open_database() -> str:
     return database_uri()
 
 
+def compact(erased_runs: list[str]) -> None:
+    """Give the space of erased runs back to the disk."""
+    for run_id in erased_runs:
+        shutil.rmtree(home() / "artifacts" / run_id, ignore_errors=True)
+    with closing(sqlite3.connect(database_path(), timeout=_BUSY_SECONDS)) as database:
+        database.execute("VACUUM")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def database_uri(path: Path | None = None) -> str:
     return f"sqlite:///{quote(str(path or database_path()))}"
 

@@ -1,4 +1,7 @@
-"""Addresses inside the MLflow UI, from its root."""
+"""Saved views and addresses in the MLflow UI.
+
+MLflow documents neither, so this module alone knows them, and tests/cli/test_ui.py opens each in a browser.
+"""
 
 import json
 import time
@@ -7,26 +10,49 @@ from urllib.parse import urlencode
 
 # Without this the UI opens in a mode that hides runs.
 _MODE = {"workflowType": "machine_learning"}
-_VIEW = "leaderboard"
 _COMPARED_RUNS = 50
+_VIEW_TAG = "mlflow.sharedViewState."
 START = f"#/experiments?{urlencode(_MODE)}"
+LATEST, LAUNCHES = "leaderboard", "launches"
+SUMMARY = "mlflow.source.name"
+"""The UI falls back to its default columns after Back or a reload. Of those, only Source can hold a run's scores."""
+View = tuple[str, str]
+"""The key and the value of an experiment's tag."""
 
 
-def leaderboard_view(launch_key: str, metric: str) -> tuple[str, str]:
-    """The experiment's tag for a saved view: one launch's cells with their scores, the best on validation first."""
-    scores = [f"metrics.`{name}`" for name in (f"val_{metric}", metric, "r2", "skill")]
-    state = {
-        "searchFilter": f"tags.launch = '{launch_key}'",
-        "orderByKey": scores[0],
-        "orderByAsc": True,
-        "selectedColumns": [*scores, *(f"params.`{name}`" for name in ("model", "feature_set", "station"))],
-    }
-    view = {"name": "Leaderboard", "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
-    return f"mlflow.sharedViewState.{_VIEW}", json.dumps(view)
+def launch_tag(number: int) -> str:
+    """Each cell of the launch has this tag, whose value is a remark on the cell."""
+    return f"launch_{number}"
 
 
-def leaderboard_link(experiment_id: str) -> str:
-    return f"#/experiments/{experiment_id}/runs?{urlencode({'viewStateShareKey': _VIEW} | _MODE)}"
+def view_tag(view: str) -> str:
+    return _VIEW_TAG + view
+
+
+def launch_view(number: int, metric: str, skill: str) -> View:
+    """A launch's cells, the best on validation first."""
+    columns = [*_cell_columns(metric), f"metrics.`{skill}`", f"tags.`{launch_tag(number)}`"]
+    tag = launch_tag(number)
+    return _view(tag, f"Launch {number}", f"tags.{tag} != ''", f"metrics.`val_{metric}`", True, columns)
+
+
+def sweep_view(tag: str, run_id: str, metric: str) -> View:
+    """A running sweep's own run, which says how many cells are left, and under it the cells that have ended."""
+    columns = [*_cell_columns(metric), "metrics.`cells_left`", "tags.`outcome`"]
+    return _view(LATEST, "Latest launch", f"tags.`{tag}` = '{run_id}'", "tags.`kind`", False, columns)
+
+
+def as_latest(stored_view: str) -> View:
+    return view_tag(LATEST), json.dumps(json.loads(stored_view) | {"name": "Latest launch"})
+
+
+def launches_view() -> View:
+    columns = [f"params.`{name}`" for name in ("changed", "data", "winner")]
+    return _view(LAUNCHES, "All launches", "tags.kind = 'launch'", "attributes.start_time", False, columns)
+
+
+def view_link(experiment_id: str, view: str) -> str:
+    return f"#/experiments/{experiment_id}/runs?{urlencode({'viewStateShareKey': view} | _MODE)}"
 
 
 def comparison_link(experiment_id: str, run_ids: Sequence[str]) -> str:
@@ -40,3 +66,16 @@ def comparison_link(experiment_id: str, run_ids: Sequence[str]) -> str:
 
 def report_link(experiment_id: str, run_id: str) -> str:
     return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html?{urlencode(_MODE)}"
+
+
+def _cell_columns(metric: str) -> list[str]:
+    return [
+        *(f"metrics.`{name}`" for name in (f"val_{metric}", metric, "fit_seconds")),
+        *(f"params.`{name}`" for name in ("model", "feature_set", "station")),
+        *(f"tags.`{name}`" for name in ("unit", "simulated")),
+    ]
+
+
+def _view(view: str, title: str, condition: str, order: str, ascending: bool, columns: list[str]) -> View:
+    state = {"searchFilter": condition, "orderByKey": order, "orderByAsc": ascending, "selectedColumns": columns}
+    return view_tag(view), json.dumps({"name": title, "createdAt": int(time.time() * 1000), "state": json.dumps(state)})

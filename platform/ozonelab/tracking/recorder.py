@@ -1,215 +1,237 @@
-"""One cell's runs in MLflow: a top-level run per station, with the tuning trials under the first."""
+"""Writes one cell to MLflow: a top-level run per station, with the tuning trials under the first."""
 
+import hashlib
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-from mlflow.entities import Run
+from ozonelab.evaluation.explanation import Explanation
+from ozonelab.evaluation.launch import SCORED, Status
+from ozonelab.tracking.links import SUMMARY, comparison_link
+from ozonelab.tracking.records import CELL_KEY, OWNER, PARENT, TRIAL_OF, CellRun, Setting, TrialRecord, pack, read_trial
+from ozonelab.tracking.store import DESCRIPTION, Store
 
-from ozonelab.tracking.links import comparison_link
-
-if TYPE_CHECKING:
-    from ozonelab.tracking.experiment_runs import ExperimentRuns
-
-PARENT = "mlflow.parentRunId"
+_DIAGNOSTICS = ("kmo", "bartlett_p", "ks_p")
+_EXPLANATION, _NO_EXPLANATION = "explanation.json", "explanation_error.txt"
+_LOGGED_IMPORTANCES = 10
 
 
-@dataclass(slots=True)
-class TrialRecord:
+@dataclass(frozen=True)
+class CellLabel:
+    """What a cell's runs are called and tagged with."""
+
     key: str
-    params: dict[str, Any]
-    status: str
-    metrics: dict[str, float] = field(default_factory=dict)
-    curve: list[float] = field(default_factory=list)
-    run_id: str = ""
-    parent: str = ""
+    stations: Sequence[str]
+    model: str
+    feature_set: str
+    metric: str
+    facts: Mapping[str, str]
 
-
-@dataclass(slots=True)
-class CellRun:
-    run_id: str
-    station: str
-    status: str = "unfinished"
-    reason: str = ""
-    result_key: str = ""
-    search_key: str = ""
-    params: dict[str, Any] = field(default_factory=dict)
-    metrics: dict[str, float] = field(default_factory=dict)
-    failed_trials: int = 0
-
-    @classmethod
-    def of(cls, run: Run) -> "CellRun":
-        tags = run.data.tags
-        if run.info.status != "FINISHED":
-            return cls(run.info.run_id, tags["station"])
-        metrics = {
-            name: value for name, value in run.data.metrics.items() if name != "skill" and not name.endswith("_loss")
-        }
-        return cls(
-            run.info.run_id,
-            tags["station"],
-            tags["outcome"],
-            tags.get("reason", ""),
-            tags.get("ozonelab.result", ""),
-            tags.get("ozonelab.search", ""),
-            json.loads(tags.get("ozonelab.params", "{}")),
-            metrics,
-        )
+    def name(self, station: str) -> str:
+        return f"{self.model} · {self.feature_set} · {station}"
 
 
 class CellRecorder:
-    """Every run is marked as finished last, so one that was cut short is never taken for a result."""
+    """A run is marked as finished last, so one that was cut short is never taken for a result.
+
+    A finished run may belong to an earlier launch, so neither its scores, its files nor its trials change again.
+    """
 
     def __init__(
-        self, runs: "ExperimentRuns", key: str, stations: Sequence[str], names: dict[str, str], facts: dict[str, str]
+        self, store: Store, experiment_id: str, label: CellLabel, earlier: Sequence[CellRun], owner: str
     ) -> None:
-        self._runs, self._store, self._key, self._stations = runs, runs.store, key, stations
-        self._names, self._facts = names, facts
-        self._earlier = runs.earlier.get(key, [])
+        self._store, self._experiment_id, self._label = store, experiment_id, label
+        self._earlier, self._owner = earlier, owner
         self._open: dict[str, str] = {}
         self._final: dict[str, CellRun] = {}
         self._stored_trials: list[TrialRecord] = []
+        self._trials: Sequence[TrialRecord] = ()
+        self._trials_key = ""
 
     @property
     def concluded(self) -> bool:
-        return len(self._final) == len(self._stations)
+        return len(self._final) == len(self._label.stations)
 
     def earlier_trials(self) -> dict[str, TrialRecord]:
-        """Those that finished. The others are tried again, so their runs go."""
-        runs = (
-            self._store.runs(self._runs.experiment_id, f"tags.`ozonelab.trial_of` = '{self._key}'")
-            if self._earlier
-            else ()
-        )
-        unfinished = []
-        for run in runs:
-            tags = run.data.tags
-            if run.info.status != "FINISHED":
-                unfinished.append(run.info.run_id)
-                continue
-            params, curve = json.loads(tags["ozonelab.params"]), json.loads(tags.get("ozonelab.curve", "[]"))
-            self._stored_trials.append(
-                TrialRecord(
-                    tags["ozonelab.key"],
-                    params,
-                    tags["outcome"],
-                    run.data.metrics,
-                    curve,
-                    run.info.run_id,
-                    tags[PARENT],
-                )
-            )
-        for run_id in unfinished:
-            self._store.client.delete_run(run_id)
+        """Those that finished, by their keys. Failed ones are tried again, so their runs go."""
+        for run in self._store.runs(self._experiment_id, f"tags.`{TRIAL_OF}` = '{self._label.key}'"):
+            if run.info.status == "FINISHED" and (record := read_trial(self._store, run)):
+                self._stored_trials.append(record)
+            elif run.info.status in ("FAILED", "KILLED"):
+                self._store.discard(run.info.run_id)
         return {record.key: record for record in self._stored_trials}
 
     def record_trial(
         self, record: TrialRecord, tuned: Sequence[str], curves: Mapping[str, list[float]], host: str, traceback: str
     ) -> None:
-        record.parent = self._run_of(self._stations[0])
-        tags = {
-            PARENT: record.parent,
-            "kind": "trial",
-            "outcome": record.status,
-            "host": host,
-            "ozonelab.owner": self._runs.owner,
-        }
-        tags |= {
-            "ozonelab.trial_of": self._key,
-            "ozonelab.key": record.key,
-            "ozonelab.params": json.dumps(record.params),
-        }
-        tags |= {"ozonelab.curve": json.dumps(record.curve)} if record.curve else {}
-        name = " ".join(f"{name}={record.params[name]}" for name in tuned)
-        record.run_id = self._store.open_run(self._runs.experiment_id, name, tags)
-        self._store.log(record.run_id, record.metrics, record.params, curves=curves)
+        label, station = self._label, self._label.stations[0]
+        record.parent = self._run_of(station)
+        tags, files = pack({"params": record.params} | ({"curve": record.curve} if record.curve else {}))
+        tags |= {PARENT: record.parent, "kind": "trial", "outcome": record.status, "host": host, OWNER: self._owner}
+        tags |= {TRIAL_OF: label.key, "ozonelab.key": record.key, SUMMARY: self._summary(record.metrics, record.status)}
         if traceback:
-            self._store.save(record.run_id, {"traceback.txt": traceback})
-        self._store.client.set_terminated(record.run_id, "FAILED" if record.status == "failed" else "FINISHED")
+            files["traceback.txt"] = traceback
+        # The cell is named too, since the UI shows a trial by itself in a search, or if its parent is deleted.
+        setting = " ".join(f"{name}={str(record.params[name])[:40]}" for name in tuned)
+        record.run_id = self._store.open_run(self._experiment_id, f"{setting} ({label.name(station)})", tags)
+        self._store.log(record.run_id, record.metrics, record.params, curves=curves)
+        if files:
+            self._store.save(record.run_id, files)
+        self._store.close_run(record.run_id, "FAILED" if record.status == Status.FAILED else "FINISHED")
         self._stored_trials.append(record)
 
+    def end_tuning(self, trials: Sequence[TrialRecord]) -> None:
+        """The trials from which the setting is chosen."""
+        self._trials = trials
+        keys = sorted(f"{record.key} {record.status}" for record in trials)
+        self._trials_key = hashlib.sha256(" ".join(keys).encode()).hexdigest()[:24]
+
     def reuse(self, result_key: str) -> bool:
-        """Whether this setting was tested already."""
-        self._final = {run.station: run for run in reversed(self._earlier) if run.result_key == result_key}
+        """Whether this setting was tested already. If it won among other trials then, its result is copied."""
+        for station in self._label.stations:
+            tested = [run for run in self._earlier if (run.station, run.result_key) == (station, result_key)]
+            if same := [run for run in tested if run.trials_key == self._trials_key]:
+                self._final[station] = same[0]
+            elif tested and tested[0].status in SCORED:
+                self._copy(tested[0])
         return self.concluded
 
     def record_result(
         self,
         station: str,
         result_key: str,
-        params: dict[str, Any],
-        metrics: dict[str, float],
-        details: dict[str, Any],
+        params: Setting,
+        metrics: Mapping[str, float],
+        details: Mapping[str, Any],
         files: Mapping[str, bytes],
         host: str,
     ) -> None:
         if station in self._final:
             return
-        run_id, status = self._run_of(station), "not converged" if details.get("converged") is False else "ok"
-        tags = {"outcome": status, "host": host, "ozonelab.result": result_key, "ozonelab.params": json.dumps(params)}
-        tags |= {name: str(details[name]) for name in ("method", "equation") if name in details}
+        if not metrics["n"]:
+            self._record_no_result(station, Status.SKIPPED, "no valid ozone in the test period", result_key=result_key)
+            return
+        status = Status.NOT_CONVERGED if details.get("converged") is False else Status.OK
+        tags = {"host": host} | {name: str(details[name]) for name in ("method", "equation") if name in details}
         tags |= {name: ", ".join(details[name]) for name in ("inputs", "selected") if details.get(name)}
-        diagnostics = {
-            name: value
-            for name, value in (details | details.get("pca", {})).items()
-            if name in ("kmo", "bartlett_p", "ks_p")
-        }
-        metrics = metrics | {name: value for name, value in diagnostics.items() if value is not None}
-        self._store.log(run_id, metrics, params | self._names | {"station": station}, tags, details.get("loss_curve"))
-        self._store.save(run_id, {**files, "details.json": json.dumps(details, indent=1)})
-        self._store.client.set_terminated(run_id)
-        self._final[station] = CellRun(run_id, station, status, "", result_key, "", params, metrics)
+        found = {**details, **details.get("pca", {})}
+        # The UI's Compare page plots the metric that was logged first.
+        first = [name for name in (f"val_{self._label.metric}", self._label.metric) if name in metrics]
+        scores = {name: metrics[name] for name in (*first, *metrics)}
+        scores |= {name: found[name] for name in _DIAGNOSTICS if found.get(name) is not None}
+        run = CellRun(self._run_of(station), station, status, result_key=result_key, params=params, metrics=scores)
+        self._finish(run, tags, {**files, "details.json": json.dumps(details, indent=1)}, details.get("loss_curve"))
 
-    def record_problem(self, error: str, traceback: str, skipped: str) -> None:
-        for station in self._stations:
-            self.record_no_result(station, "skipped" if skipped else "failed", skipped or error, traceback)
+    def record_problem(self, status: Status, reason: str, traceback: str = "") -> None:
+        """For every station that has no result."""
+        for station in self._label.stations:
+            if station not in self._final:
+                self._record_no_result(station, status, reason, traceback)
 
-    def record_no_result(self, station: str, status: str, reason: str, traceback: str = "") -> None:
-        run = self._final[station] = CellRun(self._run_of(station), station, status, reason)
-        self._store.log(
-            run.run_id, params=self._names | {"station": station}, tags={"outcome": status, "reason": reason}
-        )
-        if traceback:
-            self._store.save(run.run_id, {"traceback.txt": traceback})
-        self._store.client.set_terminated(run.run_id, "FAILED" if status == "failed" else "FINISHED")
-
-    def close(self, trials: Sequence[TrialRecord], search_key: str, metric: str) -> None:
-        """Gather the trials under the cell's run, and drop the runs that only stood in for it."""
-        client, first = self._store.client, self._final[self._stations[0]]
+    def close(self, search_key: str) -> list[CellRun]:
+        """Gather stray trials under the cell's run, drop the runs that only stood in for it, and return its runs."""
+        runs = [self._final[station] for station in self._label.stations]
+        stand_ins = {*self._open.values(), *(run.run_id for run in self._earlier if run.status == Status.UNFINISHED)}
+        stand_ins -= {run.run_id for run in runs}
+        others = {record.parent for record in self._stored_trials} - stand_ins - {runs[0].run_id}
+        present = {run.info.run_id for run in self._store.runs_among(self._experiment_id, sorted(others))}
+        lost = stand_ins | (others - present)
         for record in self._stored_trials:
-            if record.parent != first.run_id:
-                client.set_tag(record.run_id, PARENT, first.run_id)
-        kept = {run.run_id for run in self._final.values()}
-        for run_id in {
-            *self._open.values(),
-            *(run.run_id for run in self._earlier if run.status == "unfinished"),
-        } - kept:
-            client.delete_run(run_id)
-        first.failed_trials = sum(record.status == "failed" for record in trials)
-        if trials:
-            table = [
-                {"status": one.status, "params": one.params} | {f"val_{metric}": one.metrics.get(f"val_{metric}")}
-                for one in trials
-            ]
-            self._store.save(first.run_id, {"trials.json": json.dumps(table)})
-        best_first = sorted(trials, key=lambda one: one.metrics.get(f"val_{metric}", math.inf))
-        for run in self._final.values():
+            if record.parent in lost:
+                self._store.log(record.run_id, tags={PARENT: runs[0].run_id}, revive=False)
+        for run_id in stand_ins:
+            self._store.discard(run_id)
+        runs[0].failed_trials = sum(record.status == Status.FAILED for record in self._trials)
+        for run in runs:
             # A cell with a failure gets no search key, so the next launch looks at it again.
-            run.search_key = "" if first.failed_trials or run.status == "failed" else search_key
-            tags = {"ozonelab.search": run.search_key}
-            if trials:
-                link = comparison_link(self._runs.experiment_id, [one.run_id for one in best_first])
-                tags["mlflow.note.content"] = f"[Compare this cell's tuning trials]({link})"
-            self._store.log(run.run_id, tags=tags)
-            self._runs.current[self._key, run.station] = run
+            if not runs[0].failed_trials and run.status != Status.FAILED:
+                self._store.log(run.run_id, tags={"ozonelab.search": search_key}, revive=False)
+        return runs
+
+    def _copy(self, run: CellRun) -> None:
+        files = {name: self._store.read(run.run_id, name) for name in self._store.files(run.run_id)}
+        files.pop("trials.json", None)
+        details, host = json.loads(files["details.json"]), self._store.run(run.run_id).data.tags.get("host", "")
+        self.record_result(run.station, run.result_key, run.params, run.metrics, details, files, host)
+
+    def _record_no_result(
+        self, station: str, status: Status, reason: str, traceback: str = "", result_key: str = ""
+    ) -> None:
+        for run in self._earlier:
+            if (run.station, run.status, run.reason, run.trials_key) == (station, status, reason, self._trials_key):
+                self._final[station] = run
+                return
+        run = CellRun(self._run_of(station), station, status, reason, result_key)
+        self._finish(run, {"reason": reason}, {"traceback.txt": traceback} if traceback else {})
+
+    def _finish(
+        self,
+        run: CellRun,
+        tags: Mapping[str, str],
+        files: Mapping[str, str | bytes],
+        curves: Mapping[str, list[float]] | None = None,
+    ) -> None:
+        label = self._label
+        own_tags, own_files = pack({"params": run.params})
+        own_tags |= {"outcome": run.status, "ozonelab.result": run.result_key, "ozonelab.trials": self._trials_key}
+        own_tags[SUMMARY] = self._summary(run.metrics, run.status)
+        if self._trials:
+            own_files["trials.json"] = self._trials_table()
+            typed = self._store.run(run.run_id).data.tags.get(DESCRIPTION, "")
+            own_tags[DESCRIPTION] = f"{typed}\n\n[Compare this cell's tuning trials]({self._trials_link()})".lstrip()
+        names = {"model": label.model, "feature_set": label.feature_set, "station": run.station}
+        self._store.log(run.run_id, run.metrics, run.params | names, {**tags, **own_tags}, curves)
+        if files or own_files:
+            self._store.save(run.run_id, {**files, **own_files})
+        self._store.close_run(run.run_id, "FAILED" if run.status == Status.FAILED else "FINISHED")
+        self._final[run.station] = run
+
+    def _trials_table(self) -> str:
+        score = f"val_{self._label.metric}"
+        return json.dumps(
+            [
+                {"status": one.status, "params": one.params, "run_id": one.run_id, score: one.metrics.get(score)}
+                for one in self._trials
+            ]
+        )
+
+    def _trials_link(self) -> str:
+        scored = [one for one in self._trials if one.status != Status.FAILED] or self._trials
+        best_first = sorted(scored, key=lambda one: one.metrics.get(f"val_{self._label.metric}", math.inf))
+        return comparison_link(self._experiment_id, [one.run_id for one in best_first])
+
+    def _summary(self, metrics: Mapping[str, float], status: Status) -> str:
+        names = {"val": f"val_{self._label.metric}", "test": self._label.metric}
+        scores = [f"{word} {metrics[name]:.4g}" for word, name in names.items() if name in metrics]
+        return ", ".join(scores) or status
 
     def _run_of(self, station: str) -> str:
         if station not in self._open:
-            tags = self._names | self._facts | {"kind": "cell", "station": station}
-            tags |= {"ozonelab.cell": self._key, "ozonelab.owner": self._runs.owner}
-            self._open[station] = self._store.open_run(
-                self._runs.experiment_id, " · ".join([*self._names.values(), station]), tags
-            )
+            label = self._label
+            tags = {"kind": "cell", "model": label.model, "feature_set": label.feature_set, "station": station}
+            tags |= {**label.facts, CELL_KEY: label.key, OWNER: self._owner}
+            self._open[station] = self._store.open_run(self._experiment_id, label.name(station), tags)
         return self._open[station]
+
+
+def is_explained(store: Store, run_id: str) -> bool:
+    """Whether that was tried, with or without success."""
+    return not store.files(run_id).keys().isdisjoint([_EXPLANATION, _NO_EXPLANATION])
+
+
+def record_explanation(store: Store, run_id: str, explanation: Explanation | None, problem: str) -> None:
+    if explanation is None:
+        store.save(run_id, {_NO_EXPLANATION: problem})
+        return
+    leading = sorted(explanation.inputs, key=explanation.inputs.__getitem__, reverse=True)[:_LOGGED_IMPORTANCES]
+    # MLflow allows few characters in a metric's name. The file has every input as it is called.
+    keys = {name: re.sub(r"[^\w -]", "_", name)[:200] for name in leading}
+    store.log(run_id, {f"importance.{keys[name]}": explanation.inputs[name] for name in leading}, revive=False)
+    store.save(run_id, {_EXPLANATION: explanation.to_json()})
+
+
+def read_explanation(store: Store, run_id: str) -> Explanation | None:
+    return Explanation.from_json(store.read(run_id, _EXPLANATION)) if _EXPLANATION in store.files(run_id) else None

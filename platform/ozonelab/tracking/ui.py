@@ -11,21 +11,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ozonelab.errors import TrackingError
-from ozonelab.tracking.database import artifact_root
-from ozonelab.tracking.launches import find_launch
-from ozonelab.tracking.links import START
+from ozonelab.tracking.database import artifact_root, is_read_only
+from ozonelab.tracking.launch_recorder import upgrade
+from ozonelab.tracking.launches import every_launch, stored_launch
+from ozonelab.tracking.links import LATEST, START, view_link, view_tag
+from ozonelab.tracking.open_runs import has_open_sweep
 from ozonelab.tracking.store import Store, without_login
 
 _START_SECONDS = 120
 
 
 @contextmanager
-def serving(name: str | None, port: int) -> Iterator[tuple[str, subprocess.Popen | None]]:
+def serving(name: str | None, number: int | None, port: int) -> Iterator[tuple[str, subprocess.Popen | None]]:
     """The address of an experiment's runs, and the server, unless MLFLOW_TRACKING_URI names one that runs already."""
-    store = Store(create=True)
-    experiments = [store.experiment(name)] if name else store.experiments()
-    launch = find_launch(store, experiments[0].experiment_id) if experiments else None
-    page = launch.link if launch else START
+    store = Store(create=not is_read_only())
+    page = _first_page(store, name, number)
     if store.is_http:
         yield f"{without_login(store.uri).rstrip('/')}/{page}", None
         return
@@ -50,6 +50,19 @@ def serving(name: str | None, port: int) -> Iterator[tuple[str, subprocess.Popen
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGTERM)
             server.wait()
+
+
+def _first_page(store: Store, name: str | None, number: int | None) -> str:
+    name = name or next((one.name for one in store.experiments()), None)
+    if name is None:
+        return START
+    experiment = store.experiment(name)
+    launches = [launch for launch in every_launch(store, experiment, name) if not launch.removed]
+    if not store.read_only and not store.is_http:
+        upgrade(launches)
+    if number or (launches and not launches[-1].deleted and not has_open_sweep(store, experiment.experiment_id)):
+        return stored_launch(name, number).link
+    return view_link(experiment.experiment_id, LATEST) if view_tag(LATEST) in experiment.tags else START
 
 
 def _answers(port: int) -> bool:

@@ -7,18 +7,18 @@ import secrets
 import signal
 import socket
 import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import check_versions, versions
+from ozonelab.sweep.runner import internals
+from ozonelab.sweep.runner.scratch import scratch_folder
 
 PACKAGE = Path(__file__).parents[2]
 WORKER_SETTINGS = dict.fromkeys(
@@ -78,21 +78,23 @@ def check_access(address: str) -> None:
 
 
 @contextmanager
-def connected(address: str | None, workers: int | None) -> Iterator[None]:
-    """A Ray that the calling program has started already is used as it is."""
+def connected(address: str | None, workers: int | None) -> Iterator[bool]:
+    """Gives whether more nodes may join. A Ray that the calling program has started already is used as it is."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield
+        yield sys.modules["ray"].util.get_node_ip_address() != "127.0.0.1"
         return
     on_terminate = signal.getsignal(signal.SIGTERM)
-    # Sockets live in this folder, and their paths must be short.
-    with tempfile.TemporaryDirectory(prefix="ozonelab-", dir="/tmp", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         try:
             with environment(_QUIET), warnings.catch_warnings(action="ignore"):
-                _join(address) if address else _start(Path(folder), workers)
+                if address:
+                    _join(address)
+                else:
+                    _start(folder, workers)
             # Ray's own handler would print a stack trace.
             if on_terminate is not None and threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGTERM, on_terminate)
-            yield
+            yield address is not None
         finally:
             if "ray" in sys.modules:
                 sys.modules["ray"].shutdown()
@@ -110,15 +112,9 @@ def _start(folder: Path, workers: int | None) -> None:
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
     }
     with environment(private | WORKER_SETTINGS):
-        import ray
-
-        # Ray read its loopback setting when it was imported, which the calling program may have done.
-        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
-        # A private Ray needs no autoscaler, usage reporter or log relay, and has no option that leaves them out.
+        internals.keep_to_loopback()
         try:
-            with patch.multiple(
-                ray._private.node.Node, start_monitor=DEFAULT, start_api_server=DEFAULT, start_log_monitor=DEFAULT
-            ):
+            with internals.without_helper_processes():
                 _init("local", num_cpus=workers, _temp_dir=str(folder))
         except Exception as error:  # Ray raises plain exceptions
             raise ClusterError(f"Ray did not start: {error}") from None
@@ -141,9 +137,7 @@ def _join(address: str) -> None:
         job["runtime_env"].pop("working_dir", None)
         shipped, settings[_JOB_CONFIG] = {}, json.dumps(job)
     with environment(settings):
-        import ray
-
-        if not ray._private.services.find_node_ids():
+        if not internals.node_runs_here():
             raise ClusterError(
                 f"`run` can join {address} only from one of the cluster's nodes, and none runs on this machine. From "
                 "here, use `ozonelab submit`."
@@ -159,9 +153,8 @@ def _join(address: str) -> None:
 def _init(address: str, **options: Any) -> None:
     import ray
 
-    forget_token()
-    # Ray would print each lost worker or node among the results. The pool reports those that matter.
-    with patch("ray._private.worker.listen_error_messages"):
+    internals.forget_token()
+    with internals.without_error_relay():
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
 
 
@@ -181,13 +174,6 @@ def _silenced() -> Iterator[None]:
 def shipment() -> dict[str, Any]:
     """Ray's runtime environment: workers run this very copy of the package."""
     return {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"], "env_vars": dict(WORKER_SETTINGS)}
-
-
-def forget_token() -> None:
-    """Ray keeps the first token that it finds for as long as the process lives."""
-    from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
-
-    AuthenticationTokenLoader.instance().reset_cache()
 
 
 def _check_nodes() -> None:

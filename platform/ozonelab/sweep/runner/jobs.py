@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ozonelab.errors import ClusterError
-from ozonelab.sweep.runner.connection import check_access, environment, forget_token, refusal, shipment
+from ozonelab.sweep.runner.connection import check_access, environment, refusal, shipment
+from ozonelab.sweep.runner.internals import forget_token
 
 _DASHBOARD_PORT = 8265
 _POLL_SECONDS = 0.5

@@ -1,19 +1,21 @@
 """Runs jobs as Ray tasks, each within a time limit and a number of tries."""
 
 import faulthandler
+import os
 import signal
 import sys
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
 
 import ray
-from threadpoolctl import threadpool_limits
 
-from ozonelab.errors import NotApplicable, OzonelabError
+from ozonelab.errors import ClusterError, NotApplicable, OzonelabError
+from ozonelab.models import threads
 from ozonelab.sweep.job import Job, JobResult
 from ozonelab.sweep.keys import check_versions, versions
 
@@ -39,18 +41,18 @@ def _time_limit(seconds: float) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-# Ray would retry a task that ran out of memory without end, so the pool does the retrying.
-@ray.remote(max_retries=0)
 def _work(
     function: Callable[..., Any],
     seconds: float,
-    threads: int,
+    cpus: int,
     preload: Callable[[], Any],
     wanted: dict[str, str],
     panel: Any,
     *arguments: Any,
 ) -> JobResult:
     host = ray.util.get_node_ip_address()
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves every GPU in sight of a task that reserves none
     try:
         # The launch checked the nodes of its time, but this one may have joined since.
         check_versions(f"the node {host}", versions(), wanted)
@@ -58,7 +60,7 @@ def _work(
             # Only a process's first trial imports the libraries, so that must not count against it.
             with _time_limit(max(seconds, _IMPORT_SECONDS)):
                 preload()
-            with _time_limit(seconds), threadpool_limits(threads) if threads > 1 else nullcontext():
+            with _time_limit(seconds), threads.limit(cpus):
                 return JobResult(function(panel, *arguments), host=host)
     except NotApplicable as error:
         return JobResult(skipped=str(error), host=host)
@@ -67,58 +69,125 @@ def _work(
         return JobResult(error=reason, traceback=traceback.format_exc(), host=host)
 
 
+def _work_on_gpu(*arguments: Any) -> JobResult:
+    """Ray counts a process's calls by the function's name."""
+    return _work(*arguments)
+
+
+# Ray would retry a task that ran out of memory without end, so the pool does the retrying.
+_on_cpu = ray.remote(max_retries=0)(_work)
+# A process keeps the first GPU that it uses, so it serves one trial and ends.
+_on_gpu = ray.remote(max_retries=0, max_calls=1)(_work_on_gpu)
+
+
+@dataclass(frozen=True)
+class _Task:
+    job: Job
+    tries: int
+    needs: dict[str, float]
+    """By Ray's names of resources."""
+
+
 class Pool:
-    def __init__(self, data: Callable[[Any], Any], seconds: float) -> None:
+    def __init__(self, data: Callable[[Any], Any], seconds: float, can_grow: bool) -> None:
         """`data` gives what a job's `data` names. It is put into Ray's object store once."""
-        self._data, self._seconds = data, seconds
+        self._data, self._seconds, self._can_grow = data, seconds, can_grow
         self._stored: dict[Hashable, ray.ObjectRef] = {}
-        self._running: dict[ray.ObjectRef, tuple[Job, int]] = {}
+        self._running: dict[ray.ObjectRef, _Task] = {}
         self._nodes: list[dict[str, float]] = []
         self._refreshed = -sys.float_info.max
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """In a Ray that outlives the launch, its trials must not."""
+        for reference in self._running:
+            ray.cancel(reference)
 
     def __len__(self) -> int:
         return len(self._running)
 
     @property
-    def slots(self) -> int:
+    def nodes(self) -> list[dict[str, float]]:
+        """The resources of each node that takes trials."""
         if time.monotonic() > self._refreshed + _REFRESH_SECONDS:
             self._nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
             self._refreshed = time.monotonic()
-        return int(sum(node["CPU"] for node in self._nodes))
+        return self._nodes
 
     @property
     def has_room(self) -> bool:
         """A queue as long as the cluster keeps it busy while the driver writes, and tells an autoscaler to grow."""
-        return len(self) < 2 * self.slots + 4
+        return len(self) < 2 * sum(node["CPU"] for node in self.nodes) + 4
+
+    @property
+    def waiting_for(self) -> str:
+        """What a trial needs and no node has, if anything."""
+        if not self.nodes:
+            return "a worker to join"
+        needs = next((task.needs for task in self._running.values() if not self._fits(task.needs)), None)
+        if needs is None:
+            return ""
+        return f"a node with cpus: {needs['CPU']}, gpus: {needs['GPU']:g}, memory_gb: {needs['memory'] / 2**30:g}"
+
+    def check_gpus(self, model: str, gpus: float | None) -> None:
+        if gpus and not self._can_grow and not self._fits({"GPU": gpus}):
+            most = max(node.get("GPU", 0) for node in self.nodes)
+            raise ClusterError(
+                f"models.{model} asks for gpus: {gpus:g}, and this machine has {most:g}. Remove that key, or run it "
+                "on a cluster."
+            )
 
     def submit(self, job: Job, tried: int = 0) -> None:
         if job.data not in self._stored:
             self._stored[job.data] = ray.put(self._data(job.data))
-
-        def at_most_a_node(resource: str, wanted: float) -> float:
-            return min(wanted, max((node.get(resource, 0) for node in self._nodes), default=wanted))
-
-        cpus = int(at_most_a_node("CPU", job.cpus))
-        gpus = job.gpus if job.gpus is not None else float(job.likes_gpu and any("GPU" in node for node in self._nodes))
-        task = _work.options(num_cpus=cpus, num_gpus=gpus, memory=int(at_most_a_node("memory", job.memory_gb * 2**30)))
-        arguments = job.function, self._seconds, cpus, job.preload, versions(), self._stored[job.data], *job.arguments
-        self._running[task.remote(*arguments)] = job, tried + 1
+        needs = self._needs(job)
+        work = _on_gpu if needs["GPU"] else _on_cpu
+        # A process that has run with the GPUs hidden cannot use them later. Ray keeps a process to one environment.
+        environment = {"runtime_env": {"env_vars": {"OZONELAB_GPU_WORKER": "1"}}} if needs["GPU"] else {}
+        task = work.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"], memory=needs["memory"], **environment)
+        limits = self._seconds, needs["CPU"], job.preload, versions()
+        reference = task.remote(job.function, *limits, self._stored[job.data], *job.arguments)
+        self._running[reference] = _Task(job, tried + 1, needs)
 
     def finished(self) -> tuple[Job, JobResult] | None:
         """The next job to end, or None if none does within a moment."""
         ready, _ = ray.wait(list(self._running), timeout=_REFRESH_SECONDS)
         if not ready:
+            self._cut_to_size()
             return None
-        job, tried = self._running.pop(ready[0])
+        task = self._running.pop(ready[0])
         try:
-            return job, ray.get(ready[0])
+            return task.job, ray.get(ready[0])
         except ray.exceptions.RayError as error:
-            if tried < TRIES:
-                self.submit(job, tried)
+            if task.tries < TRIES:
+                self.submit(task.job, task.tries)
                 return None
             cause = (
                 "ran out of memory"
                 if isinstance(error, ray.exceptions.OutOfMemoryError)
                 else "crashed, hung or lost its node"
             )
-            return job, JobResult(error=f"the trial's process {cause} in each of {TRIES} tries", traceback=str(error))
+            reason = f"the trial's process {cause} in each of {TRIES} tries"
+            return task.job, JobResult(error=reason, traceback=str(error))
+
+    def _needs(self, job: Job) -> dict[str, float]:
+        """Cores and memory are cut to what the largest node that could take the job has."""
+        gpus = job.gpus if job.gpus is not None else float(job.likes_gpu and self._fits({"GPU": 1}))
+        wanted = {"CPU": job.cpus, "memory": int(job.memory_gb * 2**30)}
+        if nodes := [node for node in self.nodes if node.get("GPU", 0) >= gpus]:
+            offers = [{name: int(min(size, node.get(name, 0))) for name, size in wanted.items()} for node in nodes]
+            wanted = max(offers, key=lambda offer: (offer["memory"], offer["CPU"]))
+        return {**wanted, "GPU": gpus}
+
+    def _fits(self, needs: dict[str, float]) -> bool:
+        return any(all(node.get(name, 0) >= size for name, size in needs.items()) for node in self.nodes)
+
+    def _cut_to_size(self) -> None:
+        """A job that was sent before any node had joined, or whose node has left, may fit none."""
+        for reference, task in list(self._running.items()):
+            if not self._fits(task.needs) and self._fits(self._needs(task.job)):
+                ray.cancel(reference)
+                del self._running[reference]
+                self.submit(task.job, task.tries - 1)
