@@ -42,6 +42,8 @@ models:
   ridge:
     params: {alpha: 1000}
 
+explain: none  # an explanation refits the winner, and forecasts many times over
+
 tuning:
   trials: 4
   metric: mae

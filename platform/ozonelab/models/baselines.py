@@ -13,11 +13,13 @@ class Climatology(Forecaster):
     """The training mean by month and hour."""
 
     def fit(self, samples: Samples) -> Self:
-        self.profile_ = profile(samples.truth[0], month_and_hour(samples.clock, np.arange(samples.truth.shape[1])))
+        slots = month_and_hour(samples.clock, np.arange(samples.truth.shape[1]))
+        self.profile_ = np.mean([profile(series, slots) for series in samples.truth], axis=0)
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
-        return self.profile_[month_and_hour(samples.clock, samples.origins[:, None] + samples.leads)][None]
+        forecast = self.profile_[month_and_hour(samples.clock, samples.origins[:, None] + samples.leads)]
+        return np.repeat(forecast[None], len(samples.known), axis=0)
 
 
 class Persistence(Climatology):

@@ -78,10 +78,8 @@ class WithFallback(Forecaster):
     def _fitted(self, use: ArchiveUse, training: Samples) -> Forecaster:
         try:
             return deepcopy(self.model).fit(use.training(training))
-        except NotApplicable:
-            if not _has_no_input(use.inputs(training)):
-                raise
-            return Climatology().fit(training)
+        except NotApplicable as reason:
+            return _without_any_input(use.training(training), reason)
 
     def _fit_predict(
         self, training: Samples, samples: Samples, count: int, run: Callable[..., Sequence[Any]]
@@ -89,13 +87,15 @@ class WithFallback(Forecaster):
         """Only the copies that these samples need are fitted. `run` fits one, and gives `count` forecasts."""
         weights = _weights(_uses(training), samples)
         self.uses_ = list(weights)
-        self.fitted_ = [deepcopy(self.model) for _ in weights]
-        outputs = []
-        for use, model in zip(self.uses_, self.fitted_, strict=True):
-            if _has_no_input(use.inputs(training)):
-                outputs.append([self._fitted(use, training).predict(use.inputs(samples))] * count)
-            else:
+        self.fitted_, outputs = [], []
+        for use in self.uses_:
+            model = deepcopy(self.model)
+            try:
                 outputs.append(list(run(model, use.training(training), use.inputs(samples))))
+            except NotApplicable as reason:
+                model = _without_any_input(use.training(training), reason)
+                outputs.append([model.predict(samples)] * count)
+            self.fitted_.append(model)
         self.converged_ = all(model.converged_ for model in self.fitted_)
         return [_weighted(stage, list(weights.values())) for stage in zip(*outputs, strict=True)]
 
@@ -118,9 +118,12 @@ def _uses(training: Samples) -> list[ArchiveUse]:
     return [*uses, ArchiveUse(())]
 
 
-def _has_no_input(samples: Samples) -> bool:
-    features = samples.features
-    return not (samples.variables[1:] or samples.ahead_variables or features.reads_ozone or features.calendar)
+def _without_any_input(training: Samples, reason: NotApplicable) -> Forecaster:
+    """Where the archives are all that a feature set has, climatology is the model without them."""
+    features = training.features
+    if training.variables[1:] or training.ahead_variables or features.reads_ozone or features.calendar:
+        raise reason
+    return Climatology().fit(training)
 
 
 def _weights(uses: Sequence[ArchiveUse], samples: Samples) -> dict[ArchiveUse, np.ndarray]:

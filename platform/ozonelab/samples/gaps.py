@@ -1,5 +1,6 @@
 """Filling gaps in inputs, from training rows and from what is known at each row."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -56,8 +57,16 @@ class GapFiller:
                 valid_rows = ~np.isnan(departure)
                 predictors = self._predictors(variable, known, nearby, slots)[valid_rows]
                 slopes = np.linalg.lstsq(predictors, departure[valid_rows], rcond=1e-8)[0]
-                self.slopes.append(slopes * (valid_rows.sum() >= _MIN_REGRESSION_ROWS))
+                self.slopes.append(slopes if valid_rows.sum() >= _MIN_REGRESSION_ROWS else np.zeros_like(slopes))
         return self
+
+    @classmethod
+    def average(cls, fillers: Sequence["GapFiller"]) -> "GapFiller":
+        """For a station that had no part in training. A station that never measured a variable does not count."""
+        filler = cls("carry" if fillers[0].method == "carry" else "profile")
+        profiles = np.array([one.profiles for one in fillers])
+        filler.profiles = profiles.sum(axis=0) / np.maximum(profiles.any(axis=2).sum(axis=0), 1)[:, None]
+        return filler
 
     def fill(self, known: np.ndarray, nearby: np.ndarray, slots: np.ndarray, clock: Clock) -> np.ndarray:
         filled = known.copy()

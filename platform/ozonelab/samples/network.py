@@ -15,6 +15,7 @@ from ozonelab.samples.archive import ForecastRows, Issued
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.columns import PEAK
 from ozonelab.samples.panel import Panel
+from ozonelab.samples.timing import latency
 from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import DAY, Task
 from ozonelab.spec.values import spell
@@ -29,9 +30,10 @@ class Network:
     """All stations' data at the task's step."""
 
     def __init__(self, observations: Observations, quality: Quality, task: Task) -> None:
-        checked = check(observations, quality)
+        no_is_late = latency(task, "no") > latency(task, "o3")
+        checked = check(observations, quality, no_is_late)
         self.task, self._unit = task, observations.unit
-        self.set_aside = checked.counts
+        self.set_aside, self.set_aside_periods = checked.counts, checked.periods
         measured = observations.step.to_pytimedelta()
         # Daily targets are made from hours, unless the files hold one value a day.
         self._grid_step = (DAY if measured == DAY else HOUR) if task.daily else task.step or measured

@@ -27,6 +27,8 @@ class Panel:
     """The mean of the other stations, by variable."""
     completed: np.ndarray | None = None
     """Where a day's MDA8 reads the next morning, ozone once that is in. `values` has it as it stood at midnight."""
+    held_out: int = 0
+    """So many of the last stations are forecast, but never trained on."""
 
     def __len__(self) -> int:
         return self.observed.shape[1]
@@ -41,7 +43,11 @@ class Panel:
             issued={name: archives[stations] for name, archives in self.issued.items()},
             neighbours={name: array[stations] for name, array in self.neighbours.items()},
             completed=None if self.completed is None else self.completed[stations],
+            held_out=0,
         )
+
+    def without_held_out(self) -> "Panel":
+        return self.at_stations(slice(len(self.stations) - self.held_out))
 
     def ozone_known_at(self, row: int) -> np.ndarray:
         """Ozone up to and including a row, as it stands at the end of that row."""
@@ -79,7 +85,9 @@ class Panel:
             arrays = [source[variable] for source in (self.values, self.neighbours) if variable in source]
         if variable == "o3":
             arrays += [self.observed, self.reported]
-        digest = hashlib.sha256(repr((self.stations, str(self.clock.start), str(self.clock.step))).encode())
+        digest = hashlib.sha256(
+            repr((self.stations, self.held_out, str(self.clock.start), str(self.clock.step))).encode()
+        )
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]

@@ -35,7 +35,7 @@ class Preparation:
 
     def fit(self, panel: Panel, fold: Fold) -> Samples:
         """Learn the yearly cycle and how to fill gaps, and return the training samples."""
-        rows = np.arange(len(fold.seen))
+        panel, rows = panel.without_held_out(), np.arange(len(fold.seen))
         scope = in_scope(self.task, panel.clock, rows)
         truth = np.where(fold.seen, panel.ozone_known_at(len(rows) - 1), np.nan)
         if np.isnan(truth[:, scope]).all():
@@ -62,13 +62,14 @@ class Preparation:
         return self._samples(panel, origins, known, nearby, truth, len(rows))
 
     def samples(self, panel: Panel, origins: np.ndarray) -> Samples:
+        """The panel holds the stations of the fit, and may hold new ones after them. Those get the network's means."""
         rows = np.arange(origins.max() + 1)
         known, nearby = self._known(panel, rows)
         return self._samples(panel, origins, known, nearby, np.full_like(known[:, 0], np.nan), len(panel))
 
     def baseline(self, panel: Panel, rows: np.ndarray) -> np.ndarray | float:
         """What was taken off ozone before modelling, and is added back to forecasts."""
-        return self.cycle.at(panel.clock, rows) if self.cycle else 0.0
+        return _for_stations(self.cycle.at(panel.clock, rows), panel) if self.cycle else 0.0
 
     def _known(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Shift each variable by its delay, so that row `t` holds what is known at origin `t`."""
@@ -95,7 +96,9 @@ class Preparation:
         names += [f"{name}_{statistic}_{size}" for name, size in self.columns.rolling for statistic in ("mean", "max")]
         filled = np.empty((len(known), len(names), len(rows)))
         plain = 1 + len(self.columns.inputs)
-        for station, filler in enumerate(self.fillers):
+        new_stations = len(panel.stations) - len(self.fillers)
+        fillers = self.fillers + [GapFiller.average(self.fillers)] * new_stations if new_stations else self.fillers
+        for station, filler in enumerate(fillers):
             past = filler.fill(known[station], nearby[station], slots, panel.clock)
             filled[station, :plain] = past[:plain]
             for position, (name, size) in enumerate(self.columns.rolling):
@@ -115,7 +118,7 @@ class Preparation:
             truth=truth,
             scope=in_scope(self.task, panel.clock, rows),
             ahead_variables=self.columns.ahead,
-            ahead=replace(ahead, fill=self.ahead_means),
+            ahead=replace(ahead, fill=_for_stations(self.ahead_means, panel)),
             issued_ahead=ahead,
         )
 
@@ -162,6 +165,13 @@ class Preparation:
                 outside = (truth[station] < low - reach) | (truth[station] > high + reach)
                 truth[station, outside] = median if self.settings.outliers == "replace" else np.nan
         return origins[~dropped[origins]]
+
+
+def _for_stations(by_station: np.ndarray, panel: Panel) -> np.ndarray:
+    """What was learned for each station of the fit, with the mean of that for each new station."""
+    if not (new_stations := len(panel.stations) - len(by_station)):
+        return by_station
+    return np.concatenate([by_station, np.repeat(by_station.mean(axis=0, keepdims=True), new_stations, axis=0)])
 
 
 def _bounds(training: np.ndarray) -> tuple[float, float]:

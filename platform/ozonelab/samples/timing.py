@@ -1,5 +1,8 @@
 """When each variable is known, and which rows a task forecasts."""
 
+import math
+from datetime import timedelta
+
 import numpy as np
 
 from ozonelab.samples.clock import Clock
@@ -7,14 +10,18 @@ from ozonelab.samples.columns import members, variables
 from ozonelab.spec.task import Task
 
 
+def latency(task: Task, variable: str) -> timedelta:
+    """How late a variable's measurements arrive."""
+    if not isinstance(task.delay, dict):
+        return task.delay
+    spans = [span for entry, span in task.delay.items() if variable in variables(members(entry))]
+    return max(spans, default=timedelta(0))
+
+
 def delay(task: Task, clock: Clock, variable: str) -> int:
     """How many steps before an origin the variable's newest known value lies."""
-    if isinstance(task.delay, dict):
-        spans = [span for entry, span in task.delay.items() if variable in variables(members(entry))]
-    else:
-        spans = [task.delay]
-    at_least = int(variable == "o3" and task.horizon == 0)
-    return max([at_least, *map(clock.steps, spans)])
+    is_the_target = variable == "o3" and task.horizon == 0
+    return max(clock.steps(latency(task, variable)), 1 if is_the_target else 0)
 
 
 def in_scope(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
@@ -31,5 +38,5 @@ def in_scope(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
 def is_origin(task: Task, clock: Clock, rows: np.ndarray) -> np.ndarray:
     if task.origin_hour is None:
         return np.ones(len(rows), bool)
-    last_step_of_hour = -(-(task.origin_hour + 1) * clock.per_day // 24) - 1
+    last_step_of_hour = math.ceil((task.origin_hour + 1) * clock.per_day / 24) - 1
     return rows % clock.per_day == last_step_of_hour

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ozonelab.spec.section import Section
 from ozonelab.spec.values import Duration, Listed, Lowered, Names, Period, duration, lowered
@@ -103,6 +103,10 @@ class Split(Section):
     """Refit this often during the test period. Without it, models are fitted once."""
     window: Duration | None = None
     """Train on only this much of the most recent past. Without it, the window grows."""
+    held_out: Annotated[
+        tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+    ] = ()
+    """Stations that pooled models are scored at, but never train on."""
 
     @property
     def shuffles_test(self) -> bool:

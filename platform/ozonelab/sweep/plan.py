@@ -1,6 +1,7 @@
 """An experiment and its data, as a list of cells. Every mistake is found here, before anything starts."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -12,11 +13,12 @@ from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError, NotApplicable, SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL
 from ozonelab.models.definition import Model
-from ozonelab.models.registry import BASELINES, bagged, find
+from ozonelab.models.registry import BASELINES, CHEMISTRY_BASELINES
+from ozonelab.models.resolve import resolve
 from ozonelab.pipeline.daily import Goal
 from ozonelab.pipeline.days import check_metric
 from ozonelab.pipeline.recipe import Recipe
-from ozonelab.samples.columns import Columns, column_of, members, named_columns
+from ozonelab.samples.columns import Columns, chemistry_forecasts, column_of, members, named_columns
 from ozonelab.samples.network import Network
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Splits
@@ -29,7 +31,7 @@ from ozonelab.sweep.ablations import OZONE, Ablation, ablations
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.keys import code_key, key
 from ozonelab.sweep.periods import Group, OwnTest, Periods, days_with_ozone, shared_groups
-from ozonelab.sweep.space import Search, grid_values
+from ozonelab.sweep.space import Search
 
 MAX_CELLS = 100_000
 _ENOUGH_AHEAD = 0.8
@@ -48,16 +50,11 @@ class Skipped(NamedTuple):
 def resolve_models(experiment: Experiment) -> Models:
     """The experiment's models, checked. This needs no data, so that a typing mistake is named at once."""
     resolved = {}
-    for name, entry in (experiment.models | dict.fromkeys(BASELINES, ModelEntry())).items():
+    baselines = dict.fromkeys([*BASELINES, *CHEMISTRY_BASELINES], ModelEntry())
+    for name, entry in (experiment.models | baselines).items():
         try:
-            model = find(entry.model or name)
-            model = replace(model, params=model.params | model.with_leads) if experiment.task.horizon > 1 else model
-            model = bagged(model) if entry.bagged else model
-            model = replace(model, cpus=entry.cpus or model.cpus, memory_gb=entry.memory_gb or model.memory_gb)
+            model = resolve(name, entry, experiment.task)
             search = Search.of(model, entry, experiment.tuning)
-            # Building imports the model's library, so it is left to parameters that the registry cannot vouch for.
-            if not {*search.defaults, *search.space} <= {*model.params, *model.space}:
-                model.build(search.defaults | {name: grid_values(values)[0] for name, values in search.space.items()})
             if strangers := [one for one in entry.feature_sets if one not in experiment.feature_sets]:
                 raise SpecError(unknown("feature set", strangers[0], experiment.feature_sets))
         except (SpecError, TypeError, ValueError) as error:
@@ -83,16 +80,20 @@ class Plan:
         self.ablations: dict[str, Ablation] = {}
         self.stations = choose_stations(experiment.stations, self.network.stations)
         self._groups: dict[str, Group] = {}
-        self._code = {name: code_key(model) for name, (model, _, _) in self.models.items()}
+        self._code: dict[Pair, str] = {}
 
         self._resolve_feature_sets()
         pairs = self.pairs()
         if len(self.stations) * len(pairs) > MAX_CELLS:
             raise SpecError(f"the experiment has more than {MAX_CELLS:,} cells, the limit.")
         pooled = [pair for pair in pairs if self.models[pair[0]][0].pooled]
+        self._held_out = self._stations_held_out(has_pooled=bool(pooled))
         self._group_stations(share_periods=bool(pooled))
-        for group in {group.stations: group for group in self._groups.values()}.values() if pooled else ():
-            self._add(group.stations, pooled)
+        for stations in dict.fromkeys(group.stations for group in self._groups.values()) if pooled else ():
+            if set(stations) <= self._held_out:
+                self._skip(stations, pooled, "it is held out, and no station to train on shares its test period")
+            else:
+                self._add(tuple(sorted(stations, key=self._held_out.__contains__)), pooled)
         for station in self._groups:
             self._add((station,), [pair for pair in pairs if pair not in pooled])
 
@@ -101,16 +102,11 @@ class Plan:
             example = self.skipped[0]
             raise DataError(f"nothing can run. For example, {example.model} at {example.station}: {example.reason}.")
 
-    @property
-    def test_periods(self) -> dict[str, tuple[str, str]]:
-        return {station: periods.test for station, periods in self.periods.items()}
-
     def pairs(self) -> list[Pair]:
         """Every model with each of its feature sets."""
         pairs = []
         for name, (model, entry, _) in self.models.items():
-            if name in BASELINES:
-                pairs.append((name, BASELINE))
+            if name in BASELINES | CHEMISTRY_BASELINES:
                 continue
             for whole in entry.feature_sets or self.experiment.feature_sets:
                 pairs.append((name, whole))
@@ -120,12 +116,17 @@ class Plan:
                     for ablation in self.ablations.values()
                     if ablation.of == whole and not (ablation.without == OZONE and model.reads_ozone)
                 ]
-        return pairs
+        in_use = {feature_set for _, feature_set in pairs} or self.feature_sets
+        reads_chemistry = any(chemistry_forecasts(self._archive_columns(name)) for name in in_use)
+        chemistry = [name for name in CHEMISTRY_BASELINES if reads_chemistry or name in self.experiment.models]
+        return pairs + [(name, BASELINE) for name in (*BASELINES, *chemistry)]
 
     def panel(self, stations: tuple[str, ...]) -> Panel:
         """Built when needed and not kept, so that the driver holds the data once."""
         group = self._groups[stations[0]]
-        return group.applied_to(self._panel(stations, group.span))
+        neighbours = self.experiment.preprocessing.fill == "neighbours"
+        panel = group.applied_to(self.network.panel(stations, self._columns, group.span, neighbours, self._archived))
+        return replace(panel, held_out=len(self._held_out.intersection(stations)) if len(stations) > 1 else 0)
 
     def table(self) -> pd.DataFrame:
         """A row per cell, with its number of trials or the reason why it is skipped."""
@@ -142,24 +143,33 @@ class Plan:
     def _resolve_feature_sets(self) -> None:
         network = self.network
         self._columns: list[str] = []
-        self._columns_ahead: list[str] = []
         for name, features in self.experiment.feature_sets.items():
             self._columns += named_columns(features, network.columns, network.forecast_columns)
-            self._columns_ahead += [
-                column for entry in features.known_ahead for column in members(entry, network.forecast_columns)
-            ]
             reduced = ablations(name, features, network)
             if taken := [one.name for one in reduced if one.name in self.experiment.feature_sets]:
                 raise SpecError(f"feature_sets.{name}.ablate makes a set '{taken[0]}'. Give yours another name.")
             self.ablations |= {one.name: one for one in reduced}
             self.feature_sets |= {name: features} | {one.name: rest for one, rest in reduced.items()}
+        self._archived = [column for name in self.feature_sets for column in self._archive_columns(name)]
         for entry in self.task.delay if isinstance(self.task.delay, dict) else ():
             if members(entry) == [entry] and entry not in network.columns:
                 raise SpecError("task.delay: " + unknown("column", entry, network.columns))
 
-    def _panel(self, stations: Sequence[str], span: tuple[pd.Timestamp, pd.Timestamp]) -> Panel:
-        neighbours = self.experiment.preprocessing.fill == "neighbours"
-        return self.network.panel(stations, self._columns, span, neighbours, self._columns_ahead)
+    def _archive_columns(self, feature_set: str) -> list[str]:
+        archived = self.network.forecast_columns
+        named = [name for entry in self.feature_sets[feature_set].known_ahead for name in members(entry, archived)]
+        return [name for name in named if name in archived]
+
+    def _stations_held_out(self, has_pooled: bool) -> set[str]:
+        if not (names := self.experiment.split.held_out):
+            return set()
+        if not has_pooled:
+            raise SpecError("split.held_out keeps stations out of a pooled model's training. Add one, such as blend.")
+        held_out = set(choose_stations(names, self.network.stations))
+        self.notes.add(
+            f"Pooled models never trained on {', '.join(sorted(held_out))}. Other models there, baselines too, did."
+        )
+        return held_out
 
     def _group_stations(self, share_periods: bool) -> None:
         """Give each station that can be scored its periods, and skip the others."""
@@ -193,8 +203,10 @@ class Plan:
 
     def _group(self, stations: Sequence[str]) -> tuple[Group, Splits, Panel]:
         span = self.network.span(stations)
-        panel = self.network.panel(stations, (), span, ahead=self._columns_ahead)
-        group = Group(tuple(stations), span, self.experiment.split, days_with_ozone(panel) if stations[1:] else None)
+        panel = self.network.panel(stations, (), span, ahead=self._archived)
+        # Which stations are held out is a matter of a pooled model's panel, and changes no other cell.
+        split = self.experiment.split.model_copy(update={"held_out": ()})
+        group = Group(tuple(stations), span, split, days_with_ozone(panel) if len(stations) > 1 else None)
         splits = Splits(group.applied_to(panel), self.task, group.split, self.experiment.seed)
         return replace(group, split=splits.split), splits, panel
 
@@ -213,6 +225,10 @@ class Plan:
                 self._skip(stations, [(name, feature_set)], str(reason))
                 continue
             columns = recipe.columns
+            if (name, feature_set) not in self._code:
+                self._code[name, feature_set] = code_key(recipe.model)
+            if model.pretrained:
+                self.notes.add(f"{name} is pretrained, and may have seen public data such as yours in its training.")
             self.notes.update(_notes_on_inputs_ahead(feature_set, columns, panel, splits))
             read = [*map(fingerprint, columns.past), *(fingerprint(variable, ahead=True) for variable in columns.ahead)]
             self.cells.append(
@@ -224,7 +240,7 @@ class Plan:
                     split=splits.split if model.learns else splits.split.model_copy(update={"refit_every": None}),
                     seed=experiment.seed,
                     data=key(read),
-                    code=self._code[name],
+                    code=self._code[name, feature_set],
                     search=search,
                     refits=splits.refits if model.learns else 1,
                     repeats=1 if feature_set == BASELINE else experiment.repeats,
@@ -236,6 +252,12 @@ class Plan:
 
     def _recipe(self, name: str, feature_set: str, panel: Panel, splits: Splits) -> Recipe:
         model, entry, _ = self.models[name]
+        if name in CHEMISTRY_BASELINES:
+            issued = self._read_with_chemistry(panel, splits)
+            if name != "analog":
+                issued = tuple(chemistry_forecasts(issued))
+            as_issued = Preprocessing(bound_inputs=False)
+            return Recipe(model, self.task, FeatureSet(), Columns(ahead=issued, issued=issued), as_issued)
         if feature_set == BASELINE:
             return Recipe(model, self.task, FeatureSet(), Columns(), Preprocessing())
         features = self.feature_sets[feature_set]
@@ -243,7 +265,22 @@ class Plan:
         columns = Columns.of(features, panel, splits.training_rows)
         if model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar):
             raise NotApplicable("the feature set gives this model no input")
-        return Recipe(model, self.task, features, columns, self.experiment.preprocessing)
+        return Recipe(
+            model.with_selection(features.select), self.task, features, columns, self.experiment.preprocessing
+        )
+
+    def _read_with_chemistry(self, panel: Panel, splits: Splits) -> tuple[str, ...]:
+        """The forecasts that all feature sets with a chemistry forecast read, so that no baseline knows more."""
+        sets = []
+        for features in self.feature_sets.values():
+            with suppress(NotApplicable):
+                issued = Columns.of(features, panel, splits.training_rows).issued
+                if chemistry_forecasts(issued):
+                    sets.append(issued)
+        if not sets:
+            raise NotApplicable("no feature set reads a chemistry forecast that the training period has here")
+        shared = tuple(name for name in sets[0] if all(name in issued for issued in sets))
+        return shared if chemistry_forecasts(shared) else sets[0]
 
     def _skip(self, stations: tuple[str, ...], pairs: list[Pair], reason: str) -> None:
         self.skipped += [Skipped(station, *pair, reason) for station in stations for pair in pairs]
