@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ozonelab.api import own_code
 from ozonelab.data.export import to_csv_text
 from ozonelab.evaluation.launch import CELL, Launch
 from ozonelab.evaluation.leaderboard import scored
@@ -66,6 +67,7 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[StoredLau
     comparison = compare(contents)
     files: dict[str, str | bytes] = {"experiment.yaml": settings, "report.html": render(contents, comparison)}
     files["set_aside.csv"] = to_csv_text(_set_aside(plan))
+    files[own_code.FILE] = own_code.dump_own_code(plan)
     if len(contents.daily):
         files["daily.parquet"] = contents.daily.to_parquet(index=False, compression="zstd")
     # Parquet keeps these, and users find them on the table that `results` returns.
