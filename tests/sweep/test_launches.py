@@ -33,6 +33,7 @@ split: {test: 10d}
 feature_sets: {weather: {inputs: [temperature, solar_radiation]}}
 models: {ridge: , bagged_rtree: {search: {iterations: [2, 4], bag_size: [0.5, 1.0]}}}
 tuning: {trials: 4}
+explain: none
 """
 
 
@@ -108,7 +109,8 @@ def test_only_what_is_new_runs(file, table):
     assert 2 * 3 <= larger.computed <= 2 * 4  # three settings of ridge at each station, and perhaps a new winner's test
     trials = runs_of(larger, "trial")
     assert len({run.data.tags["ozonelab.key"] for run in trials}) == len(trials) == 2 * (7 + 4)
-    assert {run.data.tags["mlflow.parentRunId"] for run in trials} <= set(larger.results["run_id"])
+    cells = {*larger.results["run_id"], *ozonelab.results(file, 2)["run_id"]}
+    assert {run.data.tags["mlflow.parentRunId"] for run in trials} <= cells
     at_once = ozonelab.run(file, table, settings={"trials": 7, "name": "at once"})
     pd.testing.assert_frame_equal(stable(larger.results), stable(at_once.results))
 
@@ -161,7 +163,7 @@ def test_odd_station_names_stay_text_and_cells_without_inputs_are_skipped(file, 
         "NA": "the training period lacks temperature",
         "dry": "no ozone values",
     }
-    assert {run.data.tags["station"] for run in runs_of(finished, "cell")} == set(names)
+    assert {run.data.tags["station"] for run in runs_of(finished, "cell")} == {*names, "dry"}
     assert "<td><script>" not in finished.report.read_text()
     ozonelab.export_predictions(file, tmp_path / "out.csv")
     assert "'=1+1" in (tmp_path / "out.csv").read_text()

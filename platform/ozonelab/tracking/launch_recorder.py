@@ -51,7 +51,7 @@ def record_launch(runs: ExperimentRuns, name: str, new: NewLaunch) -> StoredLaun
     tags = {"kind": "launch", KEY: new.key, "ozonelab.format": str(FORMAT), OWNER: runs.owner, "metric": new.metric}
     run_id = store.open_run(experiment_id, "Launch", tags)
     store.save(run_id, {**new.files, "provenance.json": json.dumps(asdict(new.provenance), indent=1)})
-    number = _claim_number(store, experiment_id, run_id)
+    number = claim_number(store, experiment_id, run_id)
 
     logged = {run.run_id: run.skill for run in runs.current.values()}
     skill = _mark_cells(store, experiment_id, number, new.results, new.leaderboard, logged)
@@ -92,7 +92,7 @@ def upgrade(launches: list[StoredLaunch]) -> None:
                 )
 
 
-def _claim_number(store: Store, experiment_id: str, run_id: str) -> int:
+def claim_number(store: Store, experiment_id: str, run_id: str) -> int:
     """MLflow has no counter, so we claim a number and then look. Of two with the same, the later sees the other."""
 
     def taken() -> set[int]:
