@@ -134,7 +134,8 @@ def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
             _beside(str(one), folder) for one in (source if isinstance(source, list) else [source])
         ]
     if "feature_sets" in content:
-        content["feature_sets"] = _entries(content["feature_sets"], f"{where}: feature_sets", lambda _, entry: entry)
+        complete = partial(_feature_set_entry, folder=folder)
+        content["feature_sets"] = _entries(content["feature_sets"], f"{where}: feature_sets", complete)
     if "models" in content:
         content["models"] = _entries(content["models"], f"{where}: models", partial(_model_entry, folder=folder))
     return content
@@ -171,12 +172,23 @@ def _model_entry(name: str, entry: Any, folder: Path) -> Any:
     if is_model_object(entry.get("model")):
         own = entry_of(entry["model"])
         entry = entry | {"model": own["model"], "params": own["params"] | entry.get("params", {})}
-    if ":" in str(entry.get("model")):
-        module, _, attribute = str(entry["model"]).rpartition(":")
-        file = folder / (module if module.endswith(".py") else module.replace(".", "/") + ".py")
-        if module.endswith(".py") or file.is_file():
-            entry = entry | {"model": f"{file.resolve()}:{attribute}"}
-    return entry
+    return _with_code_path(entry, "model", folder)
+
+
+def _feature_set_entry(_: str, entry: Any, folder: Path) -> Any:
+    if not isinstance(entry, dict) or not isinstance(entry.get("derived"), dict):
+        return entry
+    derived = {name: _with_code_path(_lower_keys(one), "function", folder) for name, one in entry["derived"].items()}
+    return entry | {"derived": derived}
+
+
+def _with_code_path(entry: Any, key: str, folder: Path) -> Any:
+    """The entry with the `file.py:name` under `key` made absolute. A module's name may stand for a file in `folder`."""
+    if not isinstance(entry, dict) or ":" not in str(entry.get(key)):
+        return entry
+    module, _, attribute = str(entry[key]).rpartition(":")
+    file = folder / (user_path(module) if module.endswith(".py") else module.replace(".", "/") + ".py")
+    return entry | {key: f"{file.resolve()}:{attribute}"} if module.endswith(".py") or file.is_file() else entry
 
 
 def _lower_keys(content: Any) -> Any:
