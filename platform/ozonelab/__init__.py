@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     name: module
     for module, names in {
+        "api.bundle": ["bundle", "repeat"],
         "api.catalogue": ["catalogue", "schema"],
         "api.cluster": ["submit", "job_status", "job_logs", "stop_job"],
         "api.forecasting": ["forecast"],

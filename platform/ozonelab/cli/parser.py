@@ -3,7 +3,7 @@
 import argparse
 
 from ozonelab import __version__
-from ozonelab.cli import cluster, data, experiments, launches, operations, scoring
+from ozonelab.cli import bundle, cluster, data, experiments, launches, operations, scoring
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -15,6 +15,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(command=lambda _: parser.print_help())
     top = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in experiments, launches, data, scoring, operations, cluster:
+    for module in experiments, launches, data, scoring, operations, bundle, cluster:
         module.register(top)
     return parser

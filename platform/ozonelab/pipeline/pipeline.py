@@ -92,7 +92,8 @@ class Pipeline:
     def _ceiling(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         if self.records is None:
             return np.full((len(panel.stations), 1, 1), np.inf)
+        records = np.pad(self.records, (0, len(panel.stations) - len(self.records)))  # for stations that are new to it
         newest = origins - delay(self.preparation.task, panel.clock, "o3")
         so_far = take(np.fmax.accumulate(panel.values["o3"], axis=1), newest)
-        highest = np.fmax(self.records[:, None], so_far)[..., None]
+        highest = np.fmax(records[:, None], so_far)[..., None]
         return np.where(highest > 0, _ABOVE_RECORD * highest, np.inf)

@@ -83,6 +83,8 @@ def validate(
     """Several settings differ only in `iterations`, and are read from one fit."""
     splits, started = splits_of(cell, panel), perf_counter()
     observed = validation_targets(panel, splits)
+    learned = len(panel.stations) - panel.held_out
+    observed[learned:] = np.nan  # a station that is held out has no say in tuning either
     if np.isnan(observed).all():
         raise NotApplicable("no valid ozone in the validation period")
     stages = [setting["iterations"] for setting in settings] if len(settings) > 1 else []
@@ -110,7 +112,9 @@ def validate(
         forecast, weights = Forecast.joined(blocks), Weights()
         if forecast.parts:
             days = Days(panel, cell.recipe.task, validation_origins(splits))
-            weights = blending.learn(forecast, observed, days, panel.values["o3"][:, : splits.training_rows])
+            ozone = panel.values["o3"][:, : splits.training_rows].copy()
+            ozone[learned:] = np.nan
+            weights = blending.learn(forecast, observed, days, ozone)
             forecast = blending.blended(forecast, days, weights)
         means = _mean_scores(panel, cell, splits, forecast, observed, unaided_factor)
         results.append(Validation(forecast, means | {"fit_seconds": seconds}, details, weights, unaided_factor))
@@ -126,7 +130,7 @@ def _mean_scores(
         tables = validation_tables(panel, cell, splits, forecast)
         for station, calibration in enumerate(calibrate([tables], unaided_factor)):
             by_station[station] |= validation_scores(tables, station, calibration)
-    by_station = [one for one in by_station if not np.isnan(one[metric])]
+    by_station = [one for one in by_station if one["n"] and not np.isnan(one[metric])]
     if not by_station:
         raise NotApplicable(f"the validation period holds nothing that {metric} could score")
     # The UI plots the metric that was logged first.
