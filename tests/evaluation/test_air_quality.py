@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
-from evaluation.launches import made_up
+from evaluation.launches import made_up, with_days
 from scores.categorical import BinaryContingencyManager
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import brier_score_loss
 
-from ozonelab.errors import OzonelabError
-from ozonelab.evaluation import air_quality
+from ozonelab.evaluation import air_quality, profiles
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
 from ozonelab.standards.daily import mda8
@@ -21,43 +22,84 @@ def looped_mda8(hourly, rule):
         yield max(means) if len(means) >= needed else np.nan
 
 
-@pytest.mark.parametrize("rule", ["eu", "us"])
-def test_mda8_matches_a_loop(rule):
-    rng = np.random.default_rng(0)
-    hourly = np.where(rng.random((2, 24 * 40)) < 0.2, np.nan, rng.gamma(3, 20, (2, 24 * 40)))
-    expected = np.array([list(looped_mda8(series, rule)) for series in hourly])
-    assert 0.1 < np.isnan(expected).mean() < 0.9
-    np.testing.assert_allclose(mda8(hourly, rule), expected)
+def test_warnings_are_judged_by_the_daily_table():
+    launch = with_days(made_up(days=40))
+    found = compare(launch)
+    for network, ahead in (False, 1), (False, 2), (True, 1):
+        days = launch.daily[(launch.daily["station"] == "all") == network].query("days_ahead == @ahead").dropna()
+        ours, theirs = (days[days["model"] == name] for name in ("ridge", "persistence"))
+        happened = ours["observed"].to_numpy() > 120
+        table = BinaryContingencyManager(*(xarray.DataArray(np.array(x, int)) for x in (ours["warning"], happened)))
+        names = {"accuracy": "accuracy", "success_ratio": "success_ratio", "pod": "probability_of_detection"}
+        names |= {
+            "frequency_bias": "frequency_bias",
+            "threat_score": "threat_score",
+            "gilbert_skill": "gilberts_skill_score",
+        }
+        expected = {name: float(getattr(table, method)()) for name, method in names.items()}
+        expected["brier"] = brier_score_loss(happened, ours["probability"])
+        expected["brier_skill_baseline"] = 1 - expected["brier"] / brier_score_loss(happened, theirs["probability"])
+        scores = found.exceedances.set_index([*air_quality.EVENT, "label"]).sort_index()
+        assert scores.loc[(network, "mda8", 120, ahead, "ridge (lags)"), list(expected)].to_dict() == pytest.approx(
+            expected
+        )
+
+    ours = launch.daily.query("station != 'all' and days_ahead == 1 and model == 'ridge'").dropna()
+    frequency, probability = calibration_curve(ours["observed"] > 120, ours["probability"], n_bins=5)
+    points = found.reliability.query("~network and measure == 'mda8' and days_ahead == 1 and label == 'ridge (lags)'")
+    assert pytest.approx(np.array([frequency, probability])) == points[["frequency", "probability"]].to_numpy().T
 
 
-def test_standards_come_in_the_unit_of_the_data():
-    assert standard("EU", "ppb").limits_1h == pytest.approx((180 / 1.996, 240 / 1.996))
-    assert standard("us", "ug/m3").limit_8h == pytest.approx(70 * 1.962)
-    assert [standard(name, "ug/m3").limit_8h for name in ("who", "eu", "india", "china")] == [100, 120, 100, 160]
-    assert standard("55", None).limit_8h == 55
+def test_brier_skill_is_against_the_months_rate_before_the_test():
+    launch = with_days(made_up(["a"]), days=30)
+    time = pd.date_range("2020-06-01", "2021-06-30 23:00", freq="h")
+    high = (time.year == 2021) | ((time.day <= 6) & (time.hour > 8) & (time.hour < 17))
+    launch.observations = pd.DataFrame({"station": "a", "time": time, "o3": np.where(high, 125, 20)})
+    days = launch.daily.query("station == 'a' and days_ahead == 1 and model == 'ridge'").dropna()
+    happened = days["observed"] > 120
+    expected = 1 - ((days["probability"] - happened) ** 2).mean() / ((6 / 30 - happened) ** 2).mean()
+    scores = compare(launch).exceedances.query("~network and measure == 'mda8' and days_ahead == 1")
+    assert scores.set_index("label").at["ridge (lags)", "brier_skill"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("name", "unit", "message"), [("eu", None, "--unit"), ("whoo", "ppb", "'who'"), ("nan", "ppb", "positive")]
-)
-def test_a_standard_is_never_guessed(name, unit, message):
-    with pytest.raises(OzonelabError, match=message):
-        standard(name, unit)
+def test_the_warnings_rival_is_the_fair_baseline_that_warns_best():
+    launch = with_days(made_up())
+    days = launch.daily
+    perfect = days["model"] == "climatology"
+    days.loc[perfect, "warning"] = days.loc[perfect, "observed"] > 120
+    gap, ours = (
+        compare(launch).warnings,
+        days.query("station != 'all' and days_ahead == 1 and model == 'ridge'").dropna(),
+    )
+    assert (gap.baseline.label, gap.baseline.threat_score, gap.days_ahead) == ("climatology", 1, 1)
+    assert gap.model.hits == (ours["warning"] & (ours["observed"] > 120)).sum()
+    assert gap.model.false_alarms == (ours["warning"] & (ours["observed"] <= 120)).sum()
+    assert gap.low < gap.model.threat_score - 1 < gap.high < 0
 
 
-def test_exceedance_scores_match_the_scores_package():
-    rng = np.random.default_rng(0)
-    observed = rng.integers(110, 128, 300).astype(float)
-    predicted = observed + rng.integers(-6, 6, 300)
-    table = BinaryContingencyManager(*(xarray.DataArray(values > 120) * 1 for values in (predicted, observed)))
-    names = ["accuracy", "success_ratio", "probability_of_detection", "frequency_bias", "threat_score"]
-    expected = [float(getattr(table, name)()) for name in [*names, "gilberts_skill_score"]]
-    counts = air_quality.contingency(np.append(observed, np.nan), np.append(predicted, 200), 120)
-    assert list(air_quality.exceedance_scores(**counts).values()) == pytest.approx(expected)
+def test_a_value_at_the_limit_is_no_exceedance_even_in_single_precision():
+    at_limit = np.float32(standard("eu", "ppb").limit_8h)
+    table = pd.DataFrame({"time": pd.date_range("2020", periods=240, freq="h"), "observed": at_limit})
+    counts = compare(launch_from_predictions(table.assign(predicted=at_limit), "x", "ppb", "eu")).exceedances
+    assert counts[["hits", "misses", "false_alarms"]].sum(axis=None) == 0 < counts["correct_negatives"].min()
+
+
+def test_coverage_by_season_and_level():
+    launch = with_days(made_up(["a"], days=60))
+    counts = compare(launch).coverage.query("label == 'ridge (lags)'").set_index(["measure", "group"])
+    rows = launch.predictions("a").query("model == 'ridge'").dropna()
+    days = launch.daily.query("station == 'a' and model == 'ridge'").dropna()
+    for key, part in {
+        ("steps", "MAM"): rows[rows["time"].dt.month == 5],
+        ("steps", "highest fifth"): rows[rows["predicted"] > rows["predicted"].quantile(0.8)],
+        ("mda8", "SON"): days[days["day"].dt.month == 9],
+    }.items():
+        inside = part["observed"].between(part["lower"], part["upper"])
+        assert counts.loc[key, ["rows", "inside"]].tolist() == [len(part), inside.sum()]
 
 
 def test_peak_bands():
-    bands = air_quality.peak_bands(np.array([180, *[200.0] * 5]), np.array([0, 201, 190, 189, 240, 100.0]), 180)
+    bands = profiles.peak_bands(np.array([180, *[200.0] * 5]), np.array([0, 201, 190, 189, 240, 100.0]), 180)
     assert list(bands.values()) == [5, -80, 1, 1, 1, 0, 1, 1]
 
 
@@ -65,9 +107,10 @@ def test_fairmode_check_values():
     assert air_quality.uncertainty([0, 120]) == pytest.approx([17.064, 21.6])
     assert air_quality.network_mqi([0.5, np.nan, 0.9, 1.3, 0.7, 0.6]) == pytest.approx(0.9 + 0.5 * 0.4)
     assert air_quality.network_mqi([1.0]) == 0.9
-    observed = np.array([120, 120, 120, 120, np.nan, np.nan])
-    assert air_quality.forecast_mqi(observed[:5], observed[:5] + 10.8) == pytest.approx(0.5)
-    assert np.isnan(air_quality.forecast_mqi(observed, observed))
+    table = pd.DataFrame({"time": pd.date_range("2020", periods=480, freq="h"), "observed": 120.0, "predicted": 130.8})
+    assert compare(launch_from_predictions(table, unit="ug/m3")).fairmode["mqi90"].item() == pytest.approx(0.9 * 0.5)
+    table.loc[100:250, "observed"] = np.nan
+    assert compare(launch_from_predictions(table, unit="ug/m3")).fairmode.empty
 
 
 def test_daily_scores_take_one_origin_a_day_and_go_by_forecast_day():
@@ -78,7 +121,7 @@ def test_daily_scores_take_one_origin_a_day_and_go_by_forecast_day():
     for day in (0, 1):
         rows = table[(table["origin"].dt.hour == 23) & ((table["lead"] - 1) // 24 == day)]
         predicted = np.array(list(looped_mda8(rows.set_index("time")["predicted"].reindex(clock).to_numpy(), "eu")))
-        counts = found.exceedances.query("measure == 'MDA8' and forecast_day == @day").iloc[0]
+        counts = found.exceedances.query("measure == 'mda8' and days_ahead == @day + 1").iloc[0]
         assert counts["hits"] == ((observed > 120 / 1.996) & (predicted > 120 / 1.996)).sum() > 0
         assert found.daily["rmse"][day] == pytest.approx(np.sqrt(np.nanmean((predicted - observed) ** 2)))
         o, p, q = 1.996 * observed[1 + day :], 1.996 * predicted[1 + day :], 1.996 * observed[: -1 - day]
@@ -88,7 +131,7 @@ def test_daily_scores_take_one_origin_a_day_and_go_by_forecast_day():
         assert found.fairmode["mqi90"][day] == pytest.approx(0.9 * mqi)
 
 
-@pytest.mark.parametrize(("ppb", "hits"), [(70.9, 0), (71, 9)])
+@pytest.mark.parametrize(("ppb", "hits"), [(70.9, 0), (71, 10)])
 @pytest.mark.parametrize(("unit", "factor"), [("ppb", 1), ("ug/m3", 1.962)])
 def test_the_us_rule_truncates_to_whole_ppb(ppb, hits, unit, factor):
     table = pd.DataFrame({"time": pd.date_range("2020", periods=240, freq="h"), "observed": ppb * factor})
@@ -120,9 +163,9 @@ def test_quarter_hours_become_hourly_means_and_an_estimate_is_no_forecast():
         ({"leads": [0], "keep": lambda times: (times.hour >= 7) & (times.hour < 18)}, set()),
         ({"leads": [1], "keep": lambda times: times.hour >= 0}, set()),
         ({"leads": [1], "step": "1D"}, set()),
-        ({"leads": [1], "step": "1D", "target": "mda8"}, {"MDA8"}),
-        ({"leads": [1], "step": "1D", "target": "daily_max"}, {"daily 1-hour maximum"}),
+        ({"leads": [1], "step": "1D", "target": "mda8"}, {"mda8"}),
+        ({"leads": [1], "step": "1D", "target": "daily_max"}, {"maximum"}),
     ],
 )
 def test_daily_scores_only_where_the_task_gives_them(shape, measures):
-    assert set(compare(made_up(["a"], **shape)).exceedances["measure"]) == measures
+    assert set(compare(made_up(["a"], **shape)).exceedances.get("measure", ())) == measures

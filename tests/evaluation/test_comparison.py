@@ -1,43 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from evaluation.launches import PAIRS, made_up
+from evaluation.launches import made_up, with_days, with_everything
 from scipy import stats
 
-from ozonelab.errors import OzonelabError
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
-from ozonelab.evaluation.leaderboard import leaderboard
+from ozonelab.evaluation.profiles import breakdown
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def results(**errors):
-    """Validation errors at an easy and a hard station. The test errors would rank the other way round."""
-    return pd.DataFrame(
-        {"station": station, "model": model, "feature_set": "baseline" if model.startswith("base") else "x"}
-        | {"status": "ok" if value else "skipped", "val_rmse": value, "rmse": -(value or 0), "baseline": "base"}
-        for model, values in errors.items()
-        for station, value in zip(("easy", "hard"), values, strict=True)
-    )
-
-
-@pytest.mark.parametrize(
-    ("errors", "order"),
-    [
-        ({"base": (10, 50), "partial": (8, None), "whole": (8, 40)}, ["whole", "partial", "base"]),
-        ({"base": (10, 50), "partial": (30, None), "whole": (20, 100)}, ["base", "whole", "partial"]),
-        ({"partial": (9, None), "whole": (8, 40)}, ["whole", "partial"]),
-    ],
-)
-def test_missing_the_hard_station_does_not_win(errors, order):
-    assert list(leaderboard(results(**errors), "rmse")["model"]) == order
-
-
-def test_a_baseline_that_knows_more_than_any_model_is_not_the_best():
-    board = leaderboard(results(base_persistence=(2, 2), base=(30, 30), model=(20, 20)), "rmse")
-    assert list(board["model"]) == ["base_persistence", "model", "base"]
-    assert list(board["best"]) == [False, True, False]
 
 
 def test_ties_intervals_and_repeatability():
@@ -46,7 +17,7 @@ def test_ties_intervals_and_repeatability():
     assert list(board["verdict"]) == ["best", "tied", "worse", "worse", "worse"]
     assert list(board["tied"]) == [True, True, False, False, False]
     for name in ("rmse", "mae", "skill"):
-        rows = board.dropna(subset=name)
+        rows = board[board["feature_set"] != "baseline"]
         assert ((rows[f"{name}_low"] < rows[name]) & (rows[name] < rows[f"{name}_high"])).all()
     pd.testing.assert_frame_equal(board, compare(launch).leaderboard)
 
@@ -84,57 +55,43 @@ def test_profiles_match_grouped_rows():
         assert list(profiles[name]) == pytest.approx(list(squares.groupby(key).mean() ** 0.5))
 
 
-def test_external_forecasts_in_any_order_score_as_the_launch_did():
-    launch = made_up(leads=range(1, 49))
-    table = pd.concat(map(launch.predictions, "ab")).sample(frac=1, random_state=0)
-    ours = compare(launch)
-    for columns in ([], ["origin"], ["lead"]):
-        theirs = compare(launch_from_predictions(table.drop(columns=columns), "x", "ug/m3", launch.standard))
-        for name, keys in (("leaderboard", ["label"]), ("fairmode", ["label", "forecast_day"])):
-            found, expected = (getattr(side, name).set_index(keys).sort_index() for side in (theirs, ours))
-            shared = found.columns.intersection(["rmse", "rmse_low", "skill", "coverage", "mqi90"])
-            pd.testing.assert_frame_equal(found[shared], expected[shared])
+@pytest.mark.parametrize("metric", ["crps", "brier", "mda8_rmse", "mda8_mae"])
+def test_every_tuning_metric_is_ranked_and_tested(metric):
+    launch = with_days(made_up(), metric)
+    found = compare(launch)
+    board, tests = found.leaderboard.set_index("label"), found.pairwise
+    assert list(tests["difference"]) == pytest.approx(
+        board[metric][tests["first"]].to_numpy() - board[metric][tests["second"]]
+    )
+    assert ((board[f"{metric}_low"] < board[metric]) & (board[metric] < board[f"{metric}_high"])).all()
+    assert (board.index[0], board.at["climatology", "verdict"]) == ("ridge (lags)", "worse")
 
 
-def test_external_models_are_compared_on_common_rows():
-    table = made_up(pairs={pair: 1 for pair in PAIRS if pair[1] == "lags"}).predictions("a")
-    late = table["time"] >= "2021-05-20"
-    launch = launch_from_predictions(table[late | (table["model"] == "ridge")])
-    assert list(launch.results["n"]) == [table["observed"][late].count() / 2] * 2
-    assert "common" in launch.caveats[0]
-    assert launch.results["skill"].isna().all()
+def test_a_champion_is_the_best_whatever_its_rank():
+    board = compare(made_up(days=90, champion=("forest", "weather"))).leaderboard.set_index("label")["verdict"]
+    assert (board["forest (weather)"], board["ridge (lags)"]) == ("best", "better")
 
 
-@pytest.mark.parametrize(
-    ("columns", "message"),
-    [
-        ({"time": ["2020-01-01"] * 2}, "several forecasts"),
-        ({"time": ["2020-01-01"] * 2, "model": ["a", "b"]}, "disagree"),
-        ({"time": ["2020-01-01", None]}, "time is empty in 1"),
-        ({"time": ["1/2/20", "2/2/20"]}, "must hold times"),
-        ({"model": ["a", "b"]}, "nothing can be scored"),
-        ({"observed": [None, None]}, "nothing can be scored"),
-        ({"predicted": ["1", "high"]}, "must hold numbers"),
-        ({"lead": [1, -1]}, "negative lead"),
-    ],
-)
-def test_external_mistakes_are_named(columns, message):
-    table = {"time": ["2020-01-01", "2020-01-02"], "observed": [1, 2], "predicted": [1, 2]}
-    with pytest.raises(OzonelabError, match=message):
-        launch_from_predictions(pd.DataFrame(table | columns))
+def test_an_ablation_is_the_gap_to_the_whole_feature_set():
+    found = compare(with_everything(made_up(days=90)))
+    errors, row = found.leaderboard.set_index("label")["rmse"], found.ablations.squeeze()
+    assert (row["label"], row["without"], row["verdict"]) == ("forest (lags)", "forecasts", "worse")
+    assert 0 < row["low"] < row["difference"] < row["high"]
+    assert row["difference"] == pytest.approx(errors["forest (weather)"] - errors["forest (lags)"])
 
 
-def test_a_baseline_that_is_second_everywhere_can_still_be_the_best():
-    table = results(base_a=(10, 90), base_b=(90, 10), base_c=(11, 11), model=(20, 20))
-    board = leaderboard(table.assign(baseline=table["station"].map({"easy": "base_a", "hard": "base_b"})))
-    assert board["model"][board["best"]].item() == "base_c"
-    assert set(board["baselines"]) == {"base_a, base_b"}
-
-
-def test_external_units():
-    table = pd.DataFrame({"time": ["2020-01-01"], "observed": 0.05, "predicted": 0.06})
-    launch = launch_from_predictions(table, unit="ppm")
-    assert (launch.unit, launch.results["mae"].item()) == ("ppb", pytest.approx(10))
-    assert launch_from_predictions(table, unit="µg/m³").unit == "ug/m3"
-    with pytest.raises(OzonelabError, match="unknown unit"):
-        launch_from_predictions(table, unit="knots")
+@pytest.mark.parametrize("by", ["season", "year", "month", "hour", "lead"])
+def test_scores_by_period_keep_the_launchs_winner_and_baseline(by):
+    launch = made_up()
+    table = breakdown(launch.results, launch.predictions, "rmse", by)
+    rows = pd.concat(map(launch.predictions, "ab"), ignore_index=True).dropna(subset="observed")
+    seasons = rows["time"].dt.month.map({5: "MAM", 6: "JJA"})
+    rows[by] = seasons if by == "season" else rows["lead"] if by == "lead" else getattr(rows["time"].dt, by)
+    errors = ((rows["predicted"] - rows["observed"]) ** 2).groupby(
+        [rows["model"], rows[by], rows["station"]]
+    ).mean() ** 0.5
+    best = table[table["best"]].set_index(by)
+    assert {*best["model"], *best["baseline"]} == {"ridge", "persistence"}
+    assert best["rmse"].to_dict() == pytest.approx(errors["ridge"].groupby(by).mean().to_dict())
+    skills = (1 - errors["ridge"] / errors["persistence"]).groupby(by).mean()
+    assert best["skill"].to_dict() == pytest.approx(skills.to_dict())

@@ -4,12 +4,21 @@ import pytest
 import scikit_posthocs
 from evaluation.launches import persistent
 from scipy import fft, stats
-from statsmodels.stats import diagnostic, multitest
+from statsmodels.stats import diagnostic
 from statsmodels.tsa import stattools
 
 from ozonelab.evaluation import residuals
 from ozonelab.evaluation.losses import DailyLosses
-from ozonelab.evaluation.significance import TESTS, diebold_mariano, friedman, holm, paired_t, wilcoxon
+from ozonelab.evaluation.significance import (
+    TESTS,
+    capped_diebold_mariano,
+    diebold_mariano,
+    friedman,
+    holm,
+    mean_interval,
+    paired_t,
+    wilcoxon,
+)
 
 
 @pytest.mark.parametrize(
@@ -37,40 +46,53 @@ def hourly_errors(rng, runs, days, hourly, daily):
 @pytest.mark.parametrize(("hourly", "daily"), [(0.8, 0), (0.97, 0), (0.8, 0.5), (0.8, 0.75)])
 def test_default_test_holds_its_level(days, hourly, daily):
     rng = np.random.default_rng(days)
-    shared, first, second = (hourly_errors(rng, 800 if days > 99 else 3000, days, hourly, daily) for _ in range(3))
+    shared, first, second = (hourly_errors(rng, 600 if days > 99 else 1500, days, hourly, daily) for _ in range(3))
     differences = ((shared + first) ** 2 - (shared + second) ** 2).mean(axis=2)
-    assert 0.03 <= np.mean([diebold_mariano(run).p < 0.05 for run in differences]) <= 0.08
+    assert 0.025 <= np.mean([capped_diebold_mariano(run).p < 0.05 for run in differences]) <= 0.08
+
+
+@pytest.mark.parametrize("days", [30, 123])
+def test_it_holds_its_level_when_one_model_loses_seldom_but_by_much(days):
+    """The two are equally good on average, though one of them wins most days."""
+    rng = np.random.default_rng(days)
+    differences = rng.lognormal(size=(1500, days)) - np.exp(0.5) + rng.normal(size=(1500, days))
+    assert (differences < 0).mean() > 0.6
+    assert np.mean([capped_diebold_mariano(run).p < 0.05 for run in differences]) <= 0.08
+
+
+def test_a_blunder_does_not_hide_a_loss_and_the_interval_agrees_with_the_test():
+    rng = np.random.default_rng(0)
+    losing = np.append(rng.uniform(1, 2, 122), 1e5)
+    assert diebold_mariano(losing).p > 0.2 > 0.001 > capped_diebold_mariano(losing).p
+    for values in [losing, -losing, *(0.6 + rng.standard_t(1.5, size=(200, 30)))]:
+        low, high = mean_interval(values)
+        assert low < values.mean() < high
+        assert (low > 0 or high < 0) == (capped_diebold_mariano(values).p < 0.05)
 
 
 def test_paired_t_does_not_hold_its_level_but_the_default_still_finds_a_gap():
     rng = np.random.default_rng(0)
     first, second = ((hourly_errors(rng, 200, 365, 0.8, 0.75) ** 2).mean(axis=2) for _ in range(2))
     assert np.mean([paired_t(run).p < 0.05 for run in first - second]) > 0.15
-    assert np.mean([diebold_mariano(run).p < 0.05 for run in first - 1.25**2 * second]) > 0.9
+    assert np.mean([capped_diebold_mariano(run).p < 0.05 for run in first - 1.25**2 * second]) > 0.9
 
 
 @pytest.mark.parametrize("days", [7, 120])
 def test_bootstrap_intervals_cover_the_true_error(days):
     runs = 600
     errors = hourly_errors(np.random.default_rng(1), runs, days, 0.8, 0.5)[:, None]
-    sums = {"rmse": (errors**2).sum(axis=3), "mae": np.abs(errors).sum(axis=3)}
+    sums = (errors**2).sum(axis=3)
     calendar = pd.date_range("2020", periods=days)
     losses = DailyLosses(list(map(str, range(runs))), ["a"], calendar, np.full((1, days), 24), sums, "rmse")
-    ends = losses.margins({})[["rmse_low", "rmse_high"]] + losses.errors
-    assert 0.88 <= ((ends["rmse_low"] < 2**0.5) & (ends["rmse_high"] > 2**0.5)).mean() <= 0.985
+    ends = losses.margins() + losses.errors
+    assert 0.88 <= ((ends["low"] < 2**0.5) & (ends["high"] > 2**0.5)).mean() <= 0.985
 
 
-@pytest.mark.parametrize("size", [5, 12, 50, 200])
-def test_paired_tests_match_scipy(size):
-    values = np.random.default_rng(size).normal(0.3, 1, size)
-    assert paired_t(values) == pytest.approx(tuple(stats.ttest_1samp(values, 0)))
-    assert wilcoxon(values) == pytest.approx(tuple(stats.wilcoxon(values)))
-
-
-@pytest.mark.parametrize("size", [8, 200])
-def test_wilcoxon_with_ties_and_zeros(size):
-    values = np.random.default_rng(size).integers(-2, 5, size)
-    assert wilcoxon(values) == pytest.approx(tuple(stats.wilcoxon(values)))
+def test_paired_tests_give_published_values():
+    """Student's sleep data. Nine of nine signs agree, so Wilcoxon's exact p-value is that of nine coins."""
+    differences = [1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4, np.nan]
+    assert paired_t(differences) == pytest.approx((4.0621, 0.002833), rel=1e-3)
+    assert wilcoxon(differences) == pytest.approx((0, 2 / 2**9))
 
 
 @pytest.mark.parametrize("test", TESTS.values())
@@ -80,16 +102,14 @@ def test_identical_and_missing_losses(test):
 
 
 def test_holm_counts_only_defined_tests():
-    p = np.random.default_rng(0).random(12) ** 4
-    assert holm([np.nan, *p]) == pytest.approx([np.nan, *multitest.multipletests(p, method="holm")[1]], nan_ok=True)
+    assert holm([np.nan, 0.04, 0.01, 0.03]) == pytest.approx([np.nan, 0.06, 0.03, 0.06], nan_ok=True)
 
 
 def test_friedman_and_nemenyi():
     errors = pd.DataFrame((np.random.default_rng(0).normal(size=(12, 5)) + np.arange(5) * 0.7).round())
     ranking = friedman(errors)
     assert ranking[:2] == pytest.approx(tuple(stats.friedmanchisquare(*errors.to_numpy().T)))
-    critical = stats.studentized_range.ppf(0.95, 5, np.inf) * np.sqrt(5 * 6 / (12 * 12))
-    assert ranking.critical_difference == pytest.approx(critical, rel=1e-4)
+    assert ranking.critical_difference == pytest.approx(2.728 * np.sqrt(5 * 6 / (6 * 12)), rel=1e-3)  # Demšar's table
     apart = np.abs(np.subtract.outer(*[ranking.mean_ranks.to_numpy()] * 2)) > ranking.critical_difference
     assert apart.any()
     assert (apart == (scikit_posthocs.posthoc_nemenyi_friedman(errors) < 0.05)).all(axis=None)

@@ -1,6 +1,7 @@
 """Judging forecasts that were made elsewhere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +9,18 @@ import pandas as pd
 from ozonelab.api.observations import Settings
 from ozonelab.data.export import write_page
 from ozonelab.data.predictions import read_predictions
+from ozonelab.errors import DataError, SpecError
 from ozonelab.evaluation.comparison import Comparison, compare
-from ozonelab.evaluation.external import launch_from_predictions
+from ozonelab.evaluation.external import launch_from_predictions, ozone_unit
 from ozonelab.evaluation.launch import Launch
+from ozonelab.report.finding import headlines
+from ozonelab.report.reader import Report
 from ozonelab.spec.loading import load_experiment
+from ozonelab.spec.settings import refuse_other_settings
+
+SETTINGS = ["standard", "tuning.metric", "data.unit", "data.station_name"]
+FILE_SETTINGS = ["data.time", "data.day_first", "data.decimal", "data.encoding", "data.unit_column"]
+METRICS = ("rmse", "mae")  # the others need distributions
 
 
 @dataclass(frozen=True)
@@ -23,25 +32,75 @@ class Scored:
     def results(self) -> pd.DataFrame:
         return self.launch.results
 
-    def write_report(self, out: str | Path) -> Path:
+    @property
+    def finding(self) -> list[str]:
+        """The lines that open the report."""
+        return headlines(self.launch, self.comparison)
+
+    @cached_property
+    def report(self) -> Report:
+        """The report's charts and tables."""
         from ozonelab.report.page import render
 
-        return write_page(render(self.launch, self.comparison).encode(), out)
+        return Report(render(self.launch, self.comparison))
+
+    def write_report(self, out: str | Path) -> Path:
+        return write_page(self.report.html.encode(), out)
 
 
 def score(
     predictions: str | Path | pd.DataFrame,
     unit: str | None = None,
-    standard: str | float = "who",
+    standard: str | float | None = None,
     settings: Settings = None,
 ) -> Scored:
-    """`predictions` needs `time`, `observed` and `predicted`. `settings` can say how to read the file."""
-    layout = load_experiment(None, {**(settings or {}), **({"data.unit": unit} if unit else {})}).data
-    name = "forecasts" if isinstance(predictions, pd.DataFrame) else Path(predictions).name
-    table = predictions if isinstance(predictions, pd.DataFrame) else read_predictions(predictions, layout)
-    stated = table.attrs.get("unit") or next(iter(table.get("unit", ())), None)
-    launch = launch_from_predictions(table, name, layout.unit or stated or None, standard)
-    launch.simulated = bool(table.attrs.get("simulated") or next(iter(table.get("simulated", ())), None) is True)
+    """Judge forecasts that were made elsewhere. `predictions` needs `time`, `observed` and `predicted`.
+
+    `standard` is `who` by default. `settings` can give it too, choose `tuning.metric`, and say how to read the file.
+    """
+    refuse_other_settings(
+        settings, SETTINGS if isinstance(predictions, pd.DataFrame) else SETTINGS + FILE_SETTINGS, "score"
+    )
+    experiment = load_experiment(None, settings)
+    if (metric := experiment.tuning.metric) not in METRICS:
+        raise SpecError(f"`score` cannot rank by {metric}. Choose from: {', '.join(METRICS)}.")
+    if standard is not None and "standard" in experiment.model_fields_set:
+        raise SpecError("the standard is given twice. Give either --standard or --set standard.")
+    if isinstance(predictions, pd.DataFrame):
+        name, table = "forecasts", predictions
+    else:
+        name, table = Path(predictions).name, read_predictions(predictions, experiment.data)
+    if experiment.data.station_name and "station" not in table:
+        table = table.assign(station=experiment.data.station_name)
+
+    unit = _one_unit(table, [unit, experiment.data.unit])
+    standard = experiment.standard if standard is None else standard
+    launch = launch_from_predictions(table, name, unit, standard, metric=metric)
+    launch.simulated = bool(
+        table.attrs.get("simulated") or ("simulated" in table and table["simulated"].eq(True).any())
+    )
     launch.caveats += table.attrs.get("warnings", [])
-    launch.results.attrs = {"unit": launch.unit, "caveats": launch.caveats, "simulated": launch.simulated}
+    launch.results.attrs = {
+        "unit": launch.unit,
+        "metric": metric,
+        "caveats": launch.caveats,
+        "simulated": launch.simulated,
+    }
     return Scored(launch, compare(launch))
+
+
+def _one_unit(table: pd.DataFrame, options: list[str | None]) -> str | None:
+    """A unit that is given names the numbers of a table that states none. It never relabels them."""
+    in_rows = table["unit"].dropna().unique() if "unit" in table else []
+    stated = sorted({ozone_unit(str(unit)) for unit in [table.attrs.get("unit"), *in_rows] if unit})
+    given = sorted({ozone_unit(unit) for unit in options if unit})
+    if len(stated) > 1:
+        raise DataError(f"the predictions are partly in {' and partly in '.join(stated)}. Convert them to one unit.")
+    if len(given) > 1:
+        raise SpecError(f"the unit is given twice, as {' and as '.join(given)}. Give one.")
+    if stated and given and stated != given:
+        raise SpecError(
+            f"the predictions state that they are in {stated[0]}, not {given[0]}. Leave the unit out: "
+            "it is only for a table that states none, and limits are converted to the table's unit."
+        )
+    return next(iter(stated or given), None)

@@ -3,6 +3,7 @@
 import math
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ozonelab.cli.output import PROGRAM, facts, table, text_of, warn
@@ -15,48 +16,77 @@ if TYPE_CHECKING:
 _LEADERS, _PROBLEMS = 10, 5
 
 
-def _heading(results: "pd.DataFrame") -> str:
-    simulated = " The data is SIMULATED." if results.attrs.get("simulated") else ""
-    return f"Errors in {results.attrs.get('unit') or 'the unit of the files'}.{simulated}"
+def _units(cells: "pd.DataFrame") -> str:
+    simulated = " The data is SIMULATED." if cells.attrs.get("simulated") else ""
+    return f"Errors in {cells.attrs.get('unit') or 'the unit of the files'}.{simulated}"
+
+
+def _percent(share: float) -> str:
+    return "" if math.isnan(share) else f"{share:+6.1%}"
+
+
+def _print_csv(frame: "pd.DataFrame") -> None:
+    from ozonelab.data.export import to_csv_text
+
+    print(to_csv_text(frame), end="")
+
+
+def _errors(metric: str) -> list[str]:
+    return list(dict.fromkeys([metric, "rmse", "mae", "r2"]))
 
 
 def results(cells: "pd.DataFrame", csv: bool) -> None:
     if csv:
-        from ozonelab.data.export import to_csv_text
-
-        print(to_csv_text(cells), end="")
+        _print_csv(cells)
         return
-    wanted = [
-        "station",
-        "model",
-        "feature_set",
-        "status",
-        "n",
-        f"val_{cells.attrs['metric']}",
-        "rmse",
-        "mae",
-        "r2",
-        "skill",
-        "fit_seconds",
-        "reason",
-    ]
-    table(cells[wanted], _heading(cells))
+    metric = cells.attrs["metric"]
+    scores = ["n", f"val_{metric}", *_errors(metric), "skill", "fit_seconds"]
+    table(cells[["station", "model", "feature_set", "status", *scores, "reason"]], _units(cells))
     warn(cells.attrs["caveats"])
 
 
-def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame") -> None:
+def breakdown(periods: "pd.DataFrame", cells: "pd.DataFrame", csv: bool) -> None:
+    """Scores by period: every model's as CSV, and otherwise the winner's beside its baseline's."""
+    if csv:
+        _print_csv(periods)
+        return
+    from ozonelab.evaluation.profiles import hourly_metric
+
+    by, error = periods.columns[0], hourly_metric(cells.attrs["metric"])
+    best = periods[periods["best"]]
+    model, feature_set, baseline = best[["model", "feature_set", "baseline"]].iloc[0]
+    theirs = periods[(periods["feature_set"] == "baseline") & (periods["model"] == baseline)].set_index(by)[error]
+    shown = best[[by, "n", *_errors(error), "bias", "coverage"]]
+    shown = shown.assign(**{f"baseline_{error}": best[by].map(theirs)}, skill=best["skill"].map(_percent))
+    title = f"Test scores of {model} with {feature_set}, the launch's winner, against {baseline}. {_units(cells)}"
+    table(shown, text_of(title))
+    print("Scores are means over stations. --csv gives every model's.")
+    warn(cells.attrs["caveats"])
+
+
+def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame", finding: Sequence[str] = ()) -> None:
+    """The leading rows and their baselines, then the baselines that are not ranked, then the finding."""
     validation = [name for name in board if name.startswith("val_")]
-    rivals = (board["feature_set"] == "baseline") & board["model"].isin(board["baseline"].head(_LEADERS))
-    shown = board[(board["rank"] <= _LEADERS) | board["best"] | rivals]
-    shown = shown.assign(skill=shown["skill"].map(lambda skill: "" if math.isnan(skill) else f"{skill:+6.1%}")).rename(
-        columns={"baselines": "against"}
-    )
-    stations, uneven = board["stations"].max(), shown["stations"].nunique() > 1
-    title = "Test scores" + f", means of {'up to ' * uneven}{stations} stations" * int(stations > 1)
-    title += ", ranked on validation" * bool(validation) + f". {_heading(cells)}"
-    scores = [*validation, "rmse", "mae", "r2", "skill"]
-    table(shown[["rank", "model", "feature_set", *["stations"] * uneven, *scores, "against", "verdict"]], title)
-    warn(["Means over different stations cannot be compared. The ranks allow for that."] * uneven)
+    scores = [*validation, *_errors(cells.attrs["metric"])]
+    unranked = board["rank"].isna()
+    ranked = board[~unranked]
+    rivals = (ranked["feature_set"] == "baseline") & ranked["model"].isin(ranked["baseline"].head(_LEADERS))
+    shown = ranked[(ranked["rank"] <= _LEADERS) | ranked["best"] | rivals]
+    shown = shown.assign(skill=shown["skill"].map(_percent), against=shown["baseline"].fillna(""))
+
+    uneven, title = shown["stations"].nunique() > 1, ["Test scores"]
+    if (stations := board["stations"].max()) > 1:
+        title.append(f"means of up to {stations} stations" if uneven else f"means of {stations} stations")
+    if validation:
+        title.append("ranked on validation")
+    names = ["rank", "model", "feature_set", *(["stations"] if uneven else [])]
+    table(shown[[*names, *scores, "skill", "against", "verdict"]], f"{', '.join(title)}. {_units(cells)}")
+    if uneven:
+        print("The ranks allow for the stations that a model lacks; its means do not.\n")
+    if unranked.any():
+        table(board.loc[unranked, ["model", *scores]], "Not ranked, as these baselines know more than the models")
+    if finding:
+        print(*map(text_of, finding), sep="\n", end="\n\n")
     warn(cells.attrs["caveats"])
 
 
@@ -81,15 +111,17 @@ def finished(launch: "Finished") -> int:
 
 def problems(cells: "pd.DataFrame") -> None:
     """What did not go as planned, grouped by its cause."""
+    from ozonelab.evaluation.launch import Status
+
     cells = cells.assign(reason=cells["reason"].fillna("").astype(str))
-    for status in ("failed", "not converged", "skipped"):
+    for status in (Status.FAILED, Status.NOT_CONVERGED, Status.SKIPPED):
         for reason, group in list(cells[cells["status"] == status].groupby("reason"))[:_PROBLEMS]:
             first = group.iloc[0]
             example = f"{first['model']} with {first['feature_set']} at {first['station']}"
             print(
                 text_of(f"{len(group)} {status}, such as {example}{f': {reason}' if reason else ''}"), file=sys.stderr
             )
-    if count := cells["failed_trials"].sum():
+    if "failed_trials" in cells and (count := cells["failed_trials"].sum()):
         print(
             f"{count} tuning trials failed. Their runs in MLflow hold the tracebacks, "
             "and the next launch tries them again.",

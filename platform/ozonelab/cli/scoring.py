@@ -19,11 +19,12 @@ def register(top: Commands) -> None:
 
 
 def score(options: Namespace) -> None:
-    scored = ozonelab.score(options.file, options.unit, options.standard or "who", settings(options))
+    scored = ozonelab.score(options.file, options.unit, options.standard, settings(options))
     report = scored.write_report(options.out or home() / "reports" / f"score_{Path(options.file).stem}.html")
     if options.csv:
         printed_results.results(scored.results, csv=True)
         output.warn(scored.launch.caveats)
     else:
-        printed_results.leaderboard(scored.comparison.leaderboard, scored.results)
+        printed_results.leaderboard(scored.comparison.leaderboard, scored.results, scored.finding)
+    printed_results.problems(scored.results)
     print(f"Report: {report}", file=sys.stderr if options.csv else sys.stdout)

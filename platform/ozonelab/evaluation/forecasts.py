@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.evaluation.launch import PAIR
+from ozonelab.evaluation.losses import LOSSES
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
 
 
 @dataclass
 class Forecasts:
-    """`predicted`, `lower` and `upper` hold a row per pair in `labels`; the other arrays are shared by all pairs.
+    """`predicted`, `lower`, `upper` and `crps` hold a row per pair in `labels`; all pairs share the other arrays.
 
     `origin` and `lead` are missing for forecasts made elsewhere that do not state them.
     """
@@ -27,6 +28,7 @@ class Forecasts:
     predicted: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    crps: np.ndarray | None
 
     @classmethod
     def of(cls, table: pd.DataFrame, labels: dict[tuple[str, str], str], step: pd.Timedelta) -> "Forecasts | None":
@@ -39,7 +41,13 @@ class Forecasts:
         origin, time = (table[name].to_numpy()[index[0]].astype("datetime64[s]") for name in ("origin", "time"))
         lead, observed = (table[name].to_numpy()[index[0]].astype(float) for name in ("lead", "observed"))
         predicted, lower, upper = (table[name].to_numpy()[index] for name in ("predicted", "lower", "upper"))
-        return cls(list(rows), step.to_timedelta64(), origin, time, lead, observed, predicted, lower, upper)
+        crps = table["crps"].to_numpy()[index] if "crps" in table else None
+        return cls(list(rows), step.to_timedelta64(), origin, time, lead, observed, predicted, lower, upper, crps)
+
+    def losses(self, metric: str) -> np.ndarray:
+        """Each pair's loss in each row, and zero where nothing was measured."""
+        columns = {"observed": self.observed, "predicted": self.predicted, "crps": self.crps}
+        return np.where(np.isnan(self.observed), 0, LOSSES[metric].of(columns, None))
 
     @cached_property
     def moments(self) -> tuple[pd.DatetimeIndex, np.ndarray]:

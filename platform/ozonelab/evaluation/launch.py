@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict
 
 import pandas as pd
+
+from ozonelab.evaluation.explanation import Explanation
 
 
 class Status(StrEnum):
@@ -23,6 +25,32 @@ BASELINE = "baseline"  # the feature set of a baseline's rows
 SCORED = (Status.OK, Status.NOT_CONVERGED)  # the statuses of cells that have predictions
 PAIR = ["model", "feature_set"]
 CELL = ["station", *PAIR]
+NETWORK = "all"  # the station of the daily table's rows for the whole network
+
+
+class Components(TypedDict):
+    """A principal component analysis of the inputs."""
+
+    kmo: float
+    bartlett_p: float
+    eigenvalues: list[float]
+    loadings: dict[str, list[float]]
+
+
+class Details(TypedDict, total=False):
+    """What a fitted model says about itself. It is stored as JSON, and every key is optional."""
+
+    converged: bool
+    method: str
+    inputs: list[str]
+    selected: list[str]
+    importances: dict[str, float]  # the model's own measure, by input
+    equation: str
+    vif: dict[str, float]
+    ks_p: float
+    pca: Components
+    loss_curve: dict[str, list[float]]  # train and validation
+    weights: dict[str, float]  # of a blend's parts
 
 
 @dataclass(kw_only=True)
@@ -30,14 +58,14 @@ class Launch:
     """The scores, predictions and provenance of one run of an experiment.
 
     results: a row per cell with CELL, status, reason, the test scores, the same as val_*, j2, baseline, skill,
-        fit_seconds, predict_seconds, params (JSON) and, with repeats, rmse_std.
+        reads_ozone, reads_chemistry, fit_seconds, predict_seconds, params (JSON) and, with repeats, rmse_std.
+        A feature set that is another one less a group of inputs has that one in ablation_of, and the group in without.
     predictions: gives one station's test predictions, in which every cell has the same rows in the same order.
     daily: the daily table of the test period for all cells, with the network's rows under the station `all`.
     trials: CELL, status, value (the validation metric) and params (a dict).
-    details: by cell, any of converged, method, importances, selected, equation, vif, ks_p, pca, loss_curve,
-        weights and inputs.
     observations: station, time, o3 and other variables.
     set_aside: station, variable, reason and count of the values that quality checks removed.
+    set_aside_periods: each stretch of them, with station, variable, reason, first, last, count and highest.
     """
 
     name: str
@@ -49,13 +77,17 @@ class Launch:
     settings: str = ""  # the resolved experiment file
     unit: str | None = None
     target: str = "o3"  # or daily_max or mda8
-    metric: str = "rmse"  # or mae; val_<metric> chooses the winner
+    metric: str = "rmse"  # a key of LOSSES; val_<metric> chooses the winner
+    champion: tuple[str, str] | None = None  # a model and feature set that is `best` because it is the one in use
+    intervals: float | None = None  # the share of measurements that the intervals are meant to hold
     standard: str | float = "eu"
     simulated: bool = False
     caveats: list[str] = field(default_factory=list)
     method: dict[str, str] = field(default_factory=dict)
     daily: pd.DataFrame = field(default_factory=pd.DataFrame)
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
-    details: dict[tuple[str, str, str], dict[str, Any]] = field(default_factory=dict)
+    details: dict[tuple[str, str, str], Details] = field(default_factory=dict)
+    explanations: dict[tuple[str, str, str], Explanation] = field(default_factory=dict)
     observations: pd.DataFrame | None = None
     set_aside: pd.DataFrame | None = None
+    set_aside_periods: pd.DataFrame | None = None

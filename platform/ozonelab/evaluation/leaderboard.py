@@ -1,15 +1,21 @@
-"""Rank model and feature-set pairs over stations."""
+"""Choose the baseline that each model is held against, and rank the models over stations."""
 
 import pandas as pd
 
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED
+from ozonelab.evaluation.metrics import skill
 
 SCORES = ["rmse", "mae", "bias", "r2", "r", "ia", "skill", "coverage", "width", "fit_seconds", "predict_seconds"]
+OPTIONAL_SCORES = ["crps", "brier", "threat_score", "mda8_rmse", "mda8_mae", "mda8_coverage", "warn_above"]
+KNOWLEDGE = ["reads_ozone", "reads_chemistry"]
 
 
 def scored(results: pd.DataFrame) -> pd.DataFrame:
-    """The cells that made predictions."""
-    return results[results["status"].isin(SCORED)].astype(dict.fromkeys(CELL, str))
+    """The cells that made predictions for measured rows."""
+    kept = results["status"].isin(SCORED)
+    if "n" in results:
+        kept &= results["n"].fillna(0) > 0
+    return results[kept].astype(dict.fromkeys(CELL, str))
 
 
 def ranking_column(results: pd.DataFrame, metric: str) -> str:
@@ -18,40 +24,71 @@ def ranking_column(results: pd.DataFrame, metric: str) -> str:
     return name if name in results and results[name].notna().any() else metric
 
 
+def knowledge(cells: pd.DataFrame) -> pd.DataFrame:
+    """By model and feature set: whether it is given past ozone, and a chemistry model's forecast."""
+    if "reads_ozone" not in cells:
+        # Release 0.1 did not store this. There, only a model without past ozone was always held against climatology.
+        cells = cells.assign(reads_ozone=cells["baseline"].ne("climatology") & cells["model"].ne("climatology"))
+    given = cells.reindex(columns=KNOWLEDGE).astype("boolean").fillna(False).astype(bool)
+    return given.groupby([cells[name] for name in PAIR]).any()
+
+
+def fair_baselines(known: pd.DataFrame, pair: tuple[str, str]) -> list[str]:
+    """The baselines that know no more than this model and feature set. `known` comes from `knowledge`."""
+    fair = known.index[(known <= known.loc[[pair]].iloc[0]).all(axis=1)]
+    return [model for model, feature_set in fair if feature_set == BASELINE]
+
+
+def with_skill(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Fill in `baseline` and `skill`.
+
+    A model has one baseline at all stations: of those that know no more than it does, the one with the lowest test
+    error over the whole launch. One that is missing at most of the model's stations is passed over.
+    """
+    cells = scored(results)
+    errors = cells.reindex(columns=[*CELL, metric]).pivot(index=PAIR, columns="station", values=metric).astype(float)
+    known, ran = knowledge(cells), errors.notna()
+    baselines = errors[errors.index.get_level_values("feature_set") == BASELINE]
+    hardest_first = _comparable_means(baselines).dropna().sort_values(kind="stable").index.get_level_values("model")
+    names, skills = {}, {}
+    for pair, own in cells.groupby(PAIR):
+        fair = fair_baselines(known, pair)
+        for name in hardest_first[hardest_first.isin(fair)]:
+            if 2 * (ran.loc[pair] & ran.loc[name, BASELINE]).sum() >= ran.loc[pair].sum():
+                for row, station in own["station"].items():
+                    names[row] = name
+                    skills[row] = skill(errors.at[pair, station], errors.at[(name, BASELINE), station])
+                break
+    return results.assign(baseline=pd.Series(names, dtype="str"), skill=pd.Series(skills, dtype=float))
+
+
 def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     """A row per model and feature set with its means over stations, ordered by the validation score.
 
-    `baselines` lists the pair's fair baselines, which may differ by station, and `baseline` is the commonest.
-    `best` marks the first row, passing over baselines that know
-    more than every model: where the models get no past ozone, persistence may lead the table but is no rival.
+    `best` marks the first row. A baseline that `knows_more` than every model is no rival: it comes last, with no rank.
     """
-    ranked_by = ranking_column(results, metric)
-    columns = list(dict.fromkeys([ranked_by, *SCORES]))
-    cells = scored(results).reindex(columns=[*CELL, "baseline", *columns]).astype(dict.fromkeys(columns, float))
+    ranked_by, cells = ranking_column(results, metric), scored(results)
+    known = knowledge(cells)
+    optional = [name for name in OPTIONAL_SCORES if name in cells and cells[name].notna().any()]
+    columns = list(dict.fromkeys([ranked_by, metric, *SCORES, *optional]))
+    cells = cells.reindex(columns=[*CELL, "baseline", *columns]).astype(dict.fromkeys(columns, float))
     pairs = cells.groupby(PAIR)
     board = pairs[columns].mean()
-    board.insert(0, "stations", pairs[metric].count())
-    named = cells.groupby([*PAIR, "baseline"]).size().sort_values(ascending=False, kind="stable")
-    fair = named.reset_index("baseline")["baseline"].groupby(PAIR)
-    board["baseline"], board["baselines"] = fair.first().reindex(board.index), fair.agg(", ".join).reindex(board.index)
-    if len(board):
-        board["order"] = _comparable_means(cells.pivot(index=PAIR, columns="station", values=ranked_by))
-        board = board.sort_values(["order", "stations"], ascending=[True, False], kind="stable").drop(columns="order")
-    board = board.reset_index()
-    board.insert(0, "rank", range(1, len(board) + 1))
-    contends = (board["feature_set"] != BASELINE) | ~board["model"].isin(_unfair(cells, ranked_by))
-    board["best"] = contends & (contends.cumsum() == 1)
-    return board
+    board.insert(0, "stations", pairs.size())
+    board["baseline"] = pairs["baseline"].first()
+    board["knows_more"] = pd.Series(_knows_more(known), known.index, dtype=bool)
+    board["order"] = _comparable_means(cells.pivot(index=PAIR, columns="station", values=ranked_by))
+    board = board.sort_values(["knows_more", "order", "stations"], ascending=[True, True, False], kind="stable")
+    board = board.drop(columns="order").reset_index()
+    board.insert(0, "rank", pd.Series(board.index + 1, dtype="Int64").mask(board["knows_more"]))
+    return board.assign(best=board.index == 0)
 
 
-def _unfair(cells: pd.DataFrame, ranked_by: str) -> pd.Series:
-    """Baselines that know more than every model: none is judged against them even where they are the best."""
-    is_baseline = cells["feature_set"] == BASELINE
-    baselines, judged = cells[is_baseline], cells.loc[~is_baseline, ["station", "baseline"]].dropna()
-    named = set(zip(judged["station"], judged["baseline"], strict=True))
-    fair = baselines.loc[[cell in named for cell in zip(baselines["station"], baselines["model"], strict=True)]]
-    ahead = baselines[ranked_by] < fair.groupby("station")[ranked_by].min().reindex(baselines["station"]).to_numpy()
-    return baselines["model"][ahead & ~baselines["model"].isin(judged["baseline"])]
+def _knows_more(known: pd.DataFrame) -> list[bool]:
+    """For each pair: is it a baseline that is fair to none of the models?"""
+    models = [pair for pair in known.index if pair[1] != BASELINE]
+    rivals = {name for pair in models for name in fair_baselines(known, pair)}
+    return [bool(models) and feature_set == BASELINE and model not in rivals for model, feature_set in known.index]
 
 
 def _comparable_means(errors: pd.DataFrame) -> pd.Series:

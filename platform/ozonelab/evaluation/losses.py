@@ -1,80 +1,138 @@
-"""Every pair's losses by station and day, and the tests and intervals that follow from them."""
+"""The scores that can rank models, as losses by station and day, and the intervals that follow from them."""
 
-import itertools
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from ozonelab.errors import SpecError, unknown
+from ozonelab.evaluation.probability import warning_cases
 from ozonelab.evaluation.significance import FEWEST_PERIODS, LEVEL, TESTS, holm
+from ozonelab.standards.limits import Standard
 
 PERIODS = ("day", "month")
-POWERS = {"rmse": 2, "mae": 1}
 RESAMPLES = 1000
 
 
-def block_resamples(days: int, seed: int = 0) -> tuple[np.ndarray, float]:
-    """How often each day is drawn in each resample of a circular block bootstrap, and a factor for its spread.
+class Loss(NamedTuple):
+    """A score that is the mean of a loss per row or, with `power` 2, the root of that mean."""
 
+    title: str
+    of: Callable[[Any, Standard | None], Any]  # each row's loss, from a table's columns
+    power: int = 1
+    daily: bool = False  # reads the daily table, not the predictions table
+    in_unit: bool = True  # is an amount of ozone
+
+
+def _brier(days: pd.DataFrame, standard: Standard | None) -> np.ndarray:
+    judged, probability, happened = warning_cases(days, standard)
+    loss = np.full(len(days), np.nan)
+    loss[judged] = (probability - happened) ** 2
+    return loss
+
+
+LOSSES = {
+    "rmse": Loss("RMSE", lambda rows, _: (rows["predicted"] - rows["observed"]) ** 2, power=2),
+    "mae": Loss("MAE", lambda rows, _: abs(rows["predicted"] - rows["observed"])),
+    "crps": Loss("CRPS", lambda rows, _: rows["crps"]),
+    "brier": Loss("Brier score", _brier, daily=True, in_unit=False),
+    "mda8_rmse": Loss("MDA8 RMSE", lambda days, _: (days["mda8"] - days["observed"]) ** 2, power=2, daily=True),
+    "mda8_mae": Loss("MDA8 MAE", lambda days, _: abs(days["mda8"] - days["observed"]), daily=True),
+}
+
+
+class DaySums(NamedTuple):
+    """One station's number of measured rows by target day, and their summed losses with a column per label."""
+
+    rows: pd.Series
+    losses: pd.DataFrame
+
+    @classmethod
+    def of(cls, losses: pd.DataFrame, days: pd.Index) -> "DaySums":
+        """From losses by row and label. Only rows that every label has count, but a label without any is left out."""
+        losses = losses.set_axis(days).dropna(axis=1, how="all").dropna()
+        return cls(losses.groupby(level=0).size(), losses.groupby(level=0).sum())
+
+
+def block_resamples(days: int, seed: int = 0) -> tuple[np.ndarray, float]:
+    """Weights for the days, and a factor for the spread of what is computed with them.
+
+    The weights' first column is the test as it was, and each other one a resample of a circular block bootstrap.
     Few blocks understate the spread and measure it poorly. The factor makes up for both, as Student's t does.
     """
     length = math.ceil(math.sqrt(days) / 1.5)
     starts = np.random.default_rng(seed).integers(days, size=(RESAMPLES, math.ceil(days / length), 1))
     drawn = ((starts + np.arange(length)) % days).reshape(RESAMPLES, -1)[:, :days]
-    counts = np.stack([np.bincount(row, minlength=days) for row in drawn]).astype(float)
+    weights = np.column_stack([np.ones(days), *(np.bincount(row, minlength=days) for row in drawn)])
     blocks, tail = days / length, 1 - LEVEL / 2
-    return counts, float(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, tail) / ndtri(tail))
+    return weights, float(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, tail) / ndtri(tail))
+
+
+def bootstrap_margins(values: np.ndarray, widening: float) -> np.ndarray:
+    """What to add to each estimate for the ends of its 95% interval. The last axis follows `block_resamples`."""
+    shifts = np.nan_to_num(values[..., 1:] - values[..., :1], posinf=0, neginf=0)
+    margins = widening * np.quantile(shifts, [LEVEL / 2, 1 - LEVEL / 2], axis=-1)
+    return np.where(np.isfinite(values[..., 0]), margins, np.nan).T
 
 
 @dataclass
 class DailyLosses:
-    """`rows` counts a station's measured rows on each target day. `sums[metric]` holds their squared or absolute
-    errors by pair, station and day, and is NaN where a pair did not run."""
+    """One metric's losses. `rows` counts the measured rows by station and target day.
+
+    `sums` holds their losses by label, station and day, and is NaN where a model did not run.
+    """
 
     labels: list[str]
     stations: list[str]
     days: pd.DatetimeIndex
     rows: np.ndarray
-    sums: dict[str, np.ndarray]
+    sums: np.ndarray
     metric: str
 
     @classmethod
-    def of(cls, by_station: dict[str, pd.DataFrame], labels: list[str], metric: str) -> "DailyLosses":
-        """From tables indexed by day, with the columns ("rows", "") and (metric, label)."""
-        days = pd.DatetimeIndex(sorted(set().union(*(table.index.to_numpy() for table in by_station.values()))))
+    def of(cls, by_station: Mapping[str, DaySums], labels: list[str], metric: str) -> "DailyLosses":
+        by_station = {station: own for station, own in by_station.items() if own.rows.any() and own.losses.size}
+        measured = (own.rows.index[own.rows > 0].to_numpy() for own in by_station.values())
+        days = pd.DatetimeIndex(sorted(set().union(*measured)))
         rows = np.zeros((len(by_station), len(days)))
-        sums = {name: np.empty((len(labels), *rows.shape)) for name in POWERS}
-        for position, table in enumerate(by_station.values()):
-            aligned = table.reindex(days, fill_value=0)
-            rows[position] = aligned["rows"]
-            for name in POWERS:
-                sums[name][:, position] = aligned[name].reindex(columns=labels).to_numpy().T
+        sums = np.empty((len(labels), *rows.shape))
+        for position, own in enumerate(by_station.values()):
+            rows[position] = own.rows.reindex(days, fill_value=0)
+            sums[:, position] = own.losses.reindex(days, fill_value=0).reindex(columns=labels).to_numpy().T
         return cls(labels, list(by_station), days, rows, sums, metric)
+
+    @property
+    def power(self) -> int:
+        return LOSSES[self.metric].power
 
     @cached_property
     def errors(self) -> np.ndarray:
-        """The ranking metric by pair and station."""
-        return (self.sums[self.metric].sum(axis=2) / self.rows.sum(axis=1)) ** (1 / POWERS[self.metric])
+        """The metric by label and station."""
+        return (self.sums.sum(axis=2) / self.rows.sum(axis=1)) ** (1 / self.power)
 
     @cached_property
     def _months(self) -> np.ndarray:
         return pd.factorize(self.days.to_period("M"))[0]
 
+    def shared_stations(self, first: str, second: str) -> np.ndarray:
+        """Which stations have a score for both labels."""
+        return np.isfinite(self.errors[self.labels.index(first)] + self.errors[self.labels.index(second)])
+
     def differences(self, first: str, second: str, by: str = "day") -> np.ndarray:
-        """The first pair's loss less the second's, by period, at the stations where both ran.
+        """The first label's loss less the second's, by period, at the stations where both ran.
 
         Each station's squared errors are divided by the sum of the two RMSEs there. The daily values then average
         to the difference in mean RMSE, so the test is about the number on the leaderboard.
         """
-        a, b = self.labels.index(first), self.labels.index(second)
-        both = np.isfinite(self.errors[a] + self.errors[b])
-        rows, sums = self.rows[both], self.sums[self.metric]
-        scale = rows.sum(axis=1) * (self.errors[a, both] + self.errors[b, both]) ** (POWERS[self.metric] - 1)
-        daily = (1 / np.where(scale > 0, scale, np.inf)) @ (sums[a, both] - sums[b, both])
+        a, b, both = self.labels.index(first), self.labels.index(second), self.shared_stations(first, second)
+        rows = self.rows[both]
+        scale = rows.sum(axis=1) * (self.errors[a, both] + self.errors[b, both]) ** (self.power - 1)
+        daily = (1 / np.where(scale > 0, scale, np.inf)) @ (self.sums[a, both] - self.sums[b, both])
         measured = rows.any(axis=0)
         daily = daily[measured] * measured.sum() / max(both.sum(), 1)
         if by == "day":
@@ -96,33 +154,28 @@ class DailyLosses:
         return table.assign(p_holm=holm(table["p"]))
 
     def pairwise(self, test: str = "dm", by: str = "day") -> pd.DataFrame:
-        return self.test(list(itertools.combinations(self.labels, 2)), test, by)
+        """`test` for every two labels."""
+        pairs = [(first, second) for at, first in enumerate(self.labels) for second in self.labels[at + 1 :]]
+        return self.test(pairs, test, by)
 
-    def margins(self, baselines: dict[tuple[str, str], str], seed: int = 0) -> pd.DataFrame:
-        """What to add to each pair's mean RMSE, MAE and skill for the ends of a 95% interval.
+    def margins(self, baselines: Mapping[str, str] | None = None, seed: int = 0) -> pd.DataFrame:
+        """What to add to each label's mean score for the ends of a 95% interval: `low` and `high`.
 
-        `baselines` gives the baseline's label by station and label. All stations and pairs share each resample
-        of days, which keeps the correlation between them.
+        With `baselines`, which gives each label's baseline, the score is its skill. All stations and labels share
+        each resample of days, which keeps the correlation between them.
         """
-        margins = pd.DataFrame(
-            np.nan, self.labels, [f"{name}_{end}" for name in (*POWERS, "skill") for end in ("low", "high")]
-        )
         if len(self.days) < FEWEST_PERIODS:
-            return margins
-        counts, widening = block_resamples(len(self.days), seed)
-        weights = np.vstack([np.ones(len(self.days)), counts]).T
-        shifts = np.zeros((3, len(self.labels), RESAMPLES))
-        stations = np.zeros((3, len(self.labels), 1))
-        position = {label: number for number, label in enumerate(self.labels)}
+            return pd.DataFrame(np.nan, self.labels, ["low", "high"])
+        weights, widening = block_resamples(len(self.days), seed)
+        totals, stations = np.zeros((len(self.labels), RESAMPLES + 1)), np.zeros((len(self.labels), 1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            for number, station in enumerate(self.stations):
-                rows = self.rows[number] @ weights
-                errors = {name: (self.sums[name][:, number] @ weights / rows) ** (1 / POWERS[name]) for name in POWERS}
-                fair = np.array([position.get(baselines.get((station, label), ""), -1) for label in self.labels])
-                skill = np.where(fair[:, None] >= 0, 1 - errors[self.metric] / errors[self.metric][fair], np.nan)
-                values = np.stack([*errors.values(), skill])
-                shifts += np.nan_to_num(values[..., 1:] - values[..., :1], posinf=0, neginf=0)
-                stations += np.isfinite(values[..., :1])
-            ends = np.quantile(shifts / stations, [LEVEL / 2, 1 - LEVEL / 2], axis=2)
-        margins[:] = widening * ends.transpose(2, 1, 0).reshape(margins.shape)
-        return margins
+            for number in range(len(self.stations)):
+                values = (self.sums[:, number] @ weights / (self.rows[number] @ weights)) ** (1 / self.power)
+                if baselines is not None:
+                    theirs = pd.DataFrame(values, self.labels).reindex(map(baselines.get, self.labels))
+                    values = 1 - values / theirs.to_numpy()
+                ran = np.isfinite(values[:, :1])
+                # A resample may miss every day of a station, which then keeps its score.
+                totals += np.where(ran, np.where(np.isfinite(values), values, values[:, :1]), 0)
+                stations += ran
+            return pd.DataFrame(bootstrap_margins(totals / stations, widening), self.labels, ["low", "high"])

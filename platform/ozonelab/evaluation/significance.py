@@ -1,18 +1,20 @@
 """Tests of whether a difference between models is real. A test that is undefined gives NaN.
 
-They need only scipy.special, which loads several times faster than scipy.stats.
+scipy.stats and statsmodels take a while to import, so only the tests that need them do.
 """
 
+import gc
 import math
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, ndtr, stdtr
+from scipy.special import chdtrc, stdtr, stdtrit
 
 LEVEL = 0.05
 FEWEST_PERIODS = 4
+CAP = 3  # times the upper quartile of the differences' sizes
 
 
 class Significance(NamedTuple):
@@ -37,6 +39,15 @@ def _student(mean: float, variance: float, freedom: int) -> Significance:
     return Significance(statistic, float(2 * stdtr(freedom, -abs(statistic))))
 
 
+def _cosine_variance(values: np.ndarray) -> tuple[float, int]:
+    """The variance of a series' mean, from its slowest cosines, and the degrees of freedom."""
+    n = len(values)
+    terms = max(3, round(0.4 * n ** (2 / 3)))
+    spectrum = np.fft.rfft(values - values.mean(), 2 * n)[1 : terms + 1]
+    cosines = (spectrum * np.exp(-0.5j * np.pi * np.arange(1, terms + 1) / n)).real
+    return 2 * float(cosines @ cosines) / (terms * n * n), terms
+
+
 def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett: bool = False) -> Significance:
     """Is the mean of these loss differences, in time order, zero? A negative statistic favours the first model.
 
@@ -48,51 +59,86 @@ def diebold_mariano(differences: ArrayLike, horizon: int | None = None, bartlett
     n = len(values)
     if n < FEWEST_PERIODS or (horizon or 0) >= n:
         return UNDEFINED
-    centred = values - values.mean()
     if horizon is None:
-        terms = max(3, round(0.4 * n ** (2 / 3)))
-        spectrum = np.fft.rfft(centred, 2 * n)[1 : terms + 1]
-        cosines = (spectrum * np.exp(-0.5j * np.pi * np.arange(1, terms + 1) / n)).real
-        return _student(values.mean(), 2 * float(cosines @ cosines) / (terms * n * n), terms)
-    covariances = [(1 - bartlett * lag / horizon) * (centred[lag:] @ centred[: n - lag]) for lag in range(horizon)]
+        return _student(values.mean(), *_cosine_variance(values))
+    centred = values - values.mean()
+    weights = [1 - lag / horizon if bartlett else 1 for lag in range(horizon)]
+    covariances = [weight * (centred[lag:] @ centred[: n - lag]) for lag, weight in enumerate(weights)]
     correction = (n + 1 - 2 * horizon + horizon * (horizon - 1) / n) / n
     return _student(values.mean(), float(2 * sum(covariances) - covariances[0]) / (n * n * correction), n - 1)
 
 
+def _with_and_without_blunders(values: np.ndarray) -> list[np.ndarray]:
+    """The differences as they are and, if the same model still loses, with the loser's worst days capped.
+
+    One blunder inflates the variance more than the mean, so a model could escape a clear loss by getting worse.
+    Capping only ever helps the loser, which is why trying both keeps the level.
+    """
+    side = np.sign(values.mean())
+    capped = side * np.minimum(side * values, CAP * np.quantile(np.abs(values), 0.75))
+    return [values, capped] if side * capped.mean() > 0 else [values]
+
+
+def capped_diebold_mariano(differences: ArrayLike) -> Significance:
+    """The default test: Diebold-Mariano, in which a few very bad days cannot hide that a model loses the others."""
+    values = _known(differences)
+    if len(values) < FEWEST_PERIODS:
+        return UNDEFINED
+    return min(map(diebold_mariano, _with_and_without_blunders(values)), key=lambda result: result.p)
+
+
+def mean_interval(differences: ArrayLike) -> tuple[float, float]:
+    """A 95% interval for the mean difference, which excludes zero exactly when the default test finds a gap."""
+    values = _known(differences)
+    if len(values) < FEWEST_PERIODS:
+        return math.nan, math.nan
+    lows, highs = [], []
+    for series in _with_and_without_blunders(values):
+        variance, freedom = _cosine_variance(series)
+        margin = stdtrit(freedom, 1 - LEVEL / 2) * math.sqrt(variance)
+        lows.append(float(series.mean() - margin))
+        highs.append(float(series.mean() + margin))
+    # The capped series understates the gap, so it can only bound the end that is nearer to zero.
+    return (max(lows), highs[0]) if values.mean() > 0 else (lows[0], min(highs))
+
+
 def paired_t(differences: ArrayLike) -> Significance:
     """Student's test on paired differences, which it takes to be independent."""
-    values = _known(differences)
-    n = len(values)
-    return _student(values.mean(), values.var(ddof=1) / n, n - 1) if n > 1 else UNDEFINED
+    from scipy import stats
 
-
-def wilcoxon(differences: ArrayLike) -> Significance:
-    """The signed-rank test, without zeros: exact up to 50 differences, ties included, then by the normal law."""
     values = _known(differences)
     if len(values) < 2:
         return UNDEFINED
-    values = values[values != 0]
-    _, group, ties = np.unique(np.abs(values), return_inverse=True, return_counts=True)
-    ranks = (ties.cumsum() - (ties - 1) / 2)[group]
-    statistic = float(min(ranks[values > 0].sum(), ranks[values < 0].sum()))
-    if len(values) > 50:
-        return Significance(statistic, float(2 * ndtr((2 * statistic - ranks.sum()) / math.sqrt(ranks @ ranks))))
-    chances = np.zeros(int(2 * ranks.sum()) + 1)
-    chances[0] = 1
-    for doubled in (2 * ranks).astype(int):
-        chances = (chances + np.roll(chances, doubled)) / 2
-    return Significance(statistic, min(1.0, float(2 * chances[: int(2 * statistic) + 1].sum())))
+    if np.allclose(values, values[0], rtol=1e-9, atol=0):  # scipy has no answer without a spread
+        return _student(values.mean(), 0, len(values) - 1)
+    return Significance(*map(float, stats.ttest_1samp(values, 0)))
 
 
-TESTS = {"dm": diebold_mariano, "wilcoxon": wilcoxon, "t": paired_t}
+def wilcoxon(differences: ArrayLike) -> Significance:
+    """The signed-rank test on paired differences, which it takes to be independent."""
+    from scipy import stats
+
+    values = _known(differences)
+    if len(values) < 2:
+        return UNDEFINED
+    return Significance(*map(float, stats.wilcoxon(values))) if values.any() else Significance(0.0, 1.0)
+
+
+TESTS = {"dm": capped_diebold_mariano, "wilcoxon": wilcoxon, "t": paired_t}
 
 
 def holm(p: ArrayLike) -> np.ndarray:
     """Holm's correction for the number of tests that are defined."""
-    raw = np.asarray(p, dtype=float)
-    order = np.argsort(raw)[: np.isfinite(raw).sum()]
-    adjusted = np.full(len(raw), np.nan)
-    adjusted[order] = np.minimum(np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)), 1)
+    from statsmodels.stats.multitest import multipletests
+
+    adjusted = np.array(p, dtype=float)
+    defined = ~np.isnan(adjusted)
+    if defined.sum() > 1:
+        gc.freeze()  # statsmodels collects garbage in every call, which is slow once MLflow and Ray are loaded
+        try:
+            adjusted[defined] = multipletests(adjusted[defined], method="holm")[1]
+        finally:
+            gc.unfreeze()
     return adjusted
 
 
@@ -108,6 +154,8 @@ class Ranking(NamedTuple):
 
 def friedman(errors: pd.DataFrame) -> Ranking:
     """Rank the models (columns) at each station (row) where all of them ran, the least error first."""
+    from scipy import stats
+
     ranks = errors.dropna().rank(axis=1)
     stations, models = ranks.shape
     centred = ranks.to_numpy() - (models + 1) / 2
@@ -115,13 +163,6 @@ def friedman(errors: pd.DataFrame) -> Ranking:
     if stations < 2 or not spread:
         return Ranking(math.nan, math.nan, ranks.mean(), math.nan, stations)
     statistic = float((models - 1) * (centred.sum(axis=0) ** 2).sum() / spread)
-    difference = _critical_range(models) * math.sqrt(models * (models + 1) / (12 * stations))
+    critical_range = stats.studentized_range.ppf(1 - LEVEL, models, np.inf)
+    difference = critical_range * math.sqrt(models * (models + 1) / (12 * stations))
     return Ranking(statistic, float(chdtrc(models - 1, statistic)), ranks.mean(), difference, stations)
-
-
-def _critical_range(count: int) -> float:
-    """The range that `count` standard normal values exceed with probability LEVEL."""
-    top, width = np.linspace(-8, 8, 161), np.linspace(2, 8, 601)
-    density = count * np.exp(-(top**2) / 2) / math.sqrt(2 * math.pi)
-    below = np.trapezoid(density * (ndtr(top) - ndtr(top - width[:, None])) ** (count - 1), top)
-    return float(np.interp(1 - LEVEL, below, width))

@@ -6,19 +6,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ozonelab.report.view import decimals
+from ozonelab.report.words import decimals
 
 Figure = dict[str, Any]
 Figures = dict[str, Figure]
 
 INK, FAINT = "#1f2933", "#c5ccd3"
-SEQUENTIAL = [[0, "#f7fbff"], [0.3, "#b7d4ea"], [0.65, "#4f97c8"], [1, "#0b3d73"]]
-DIVERGING = [[0, "#b35806"], [0.25, "#f6b66a"], [0.5, "#f7f7f7"], [0.75, "#8ebfdf"], [1, "#1b5f9e"]]
+# Light enough at both ends for dark numbers to stand out.
+SEQUENTIAL = [[0, "#f7fbff"], [0.5, "#bcd9ee"], [1, "#66aadb"]]
+DIVERGING = [[0, "#ee9a3f"], [0.5, "#f7f7f7"], [1, "#66aadb"]]
 CORRELATION: dict[str, Any] = {"colorscale": DIVERGING, "zmin": -1, "zmax": 1, "texttemplate": "%{z:.2f}"}
 GUIDE = {"color": "#7b8794", "width": 1, "dash": "dot"}
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 MOST_CHOICES = 60
+MOST_NUMBERED = 16  # columns of a heat map that shows its numbers
+_AXIS = {"automargin": True, "gridcolor": "#eceff2", "linecolor": FAINT, "showline": True, "zeroline": False}
+_AXIS |= {"ticklabelstandoff": 4, "title": {"standoff": 10}}
+TEMPLATE = {
+    "layout": {
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 60, "r": 20, "t": 16, "b": 48},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+        "hoverlabel": {"namelength": -1},
+        "hovermode": "closest",
+    }
+}
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
@@ -82,13 +97,16 @@ def heatmap(table: pd.DataFrame, title: str, x: str = "", y: str = "", /, **trac
     bar = {"title": {"text": title, "side": "right"}, "thickness": 12, "outlinewidth": 0}
     cells |= {"colorbar": bar | {"len": min(260, height - 50), "lenmode": "pixels", "y": 1, "yanchor": "top"}}
     cells |= {"hoverongaps": False, "hovertemplate": "%{y}<br>%{x}<br>%{z}<extra></extra>"}
-    if len(columns) <= 16:
-        cells |= {"texttemplate": f"%{{z:.{places}f}}", "textfont": {"size": 11}}
+    if len(columns) <= MOST_NUMBERED:
+        cells["texttemplate"] = f"%{{z:.{places}f}}"
+    cells |= {"textfont": {"size": 11, "color": INK}} | trace
     across = names(x, side="top" if len(labels) > 20 else "bottom", ticks="", showline=False)
     if len(columns) > 60:
         across["tickfont"] = {"size": 8}
     down = rows(labels, title=y, ticks="", showline=False)
-    return figure([cells | trace], across, down, height=height) | {"minWidth": 300 + 8 * len(columns)}
+    # On a narrow screen the chart scrolls, so that its names and numbers do not overprint.
+    width = 130 + 7 * max(map(len, labels), default=0) + len(columns) * (42 if cells.get("texttemplate") else 14)
+    return figure([cells], across, down, height=height) | {"minWidth": width}
 
 
 def plain(value: Any, key: str = "") -> Any:

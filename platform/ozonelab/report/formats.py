@@ -1,32 +1,34 @@
 """A table as the page shows it, and as CSV, Markdown and LaTeX. Text stays text in each."""
 
+import base64
+import json
 import re
+import zlib
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ozonelab.data.export import to_csv_text
-from ozonelab.report.view import decimals, number, p_value
+from ozonelab.report.latex import latex
+from ozonelab.report.words import decimals, number, p_value
 
-LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # after \\ these would be read as its arguments
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-)
+# A table begins with such columns, which say what each row is about.
+NAMING = {"Rank", "Station", "Model", "Inputs", "Feature set", "Group", "Measure", "Measurements", "Days ahead"}
 
 
 def numeric(table: pd.DataFrame) -> list[bool]:
     return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
 
 
-def shown(table: pd.DataFrame) -> list[list[str]]:
-    """The header and the rows as text, with the same decimals down a column. A p-value's header ends in "p"."""
+def shown(table: pd.DataFrame, p_values: Collection[str] = ()) -> list[list[str]]:
+    """The header and the rows as text, with the same decimals down a column. `p_values` are headers."""
     columns = []
     for (header, values), is_number in zip(table.items(), numeric(table), strict=True):
         if not is_number:
             texts = [" ".join(str(value).split()) for value in values.astype(object).fillna("")]
-        elif header.split()[-1] == "p":
+        elif header in p_values:
             texts = [p_value(value) for value in values]
         else:
             values = values.astype(float)
@@ -42,11 +44,18 @@ def exports(table: pd.DataFrame, text: list[list[str]]) -> dict[str, str]:
     right = numeric(table)
     markdown = [[re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row] for row in text]
     markdown.insert(1, ["---:" if is_number else "---" for is_number in right])
-    header, *rows = (" & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in text)
-    alignment = "".join("r" if is_number else "l" for is_number in right)
-    latex = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+    names = max((at + 1 for at, header in enumerate(text[0][:4]) if header in NAMING), default=1)
     return {
         "csv": to_csv_text(table),
         "md": "".join(f"| {' | '.join(row)} |\n" for row in markdown),
-        "tex": "\n".join(latex) + "\n",
+        "tex": latex(text, right, names),
     }
+
+
+def packed(value: object) -> str:
+    """Compressed JSON, which the page unpacks only when a menu or a button needs it."""
+    return base64.b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 3)).decode()
+
+
+def unpacked(text: str) -> Any:
+    return json.loads(zlib.decompress(base64.b64decode(text)))

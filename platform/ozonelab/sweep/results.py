@@ -1,79 +1,80 @@
 """Cells' runs as the results table, with skill against the fair baseline."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import pandas as pd
 
-from ozonelab.evaluation.launch import BASELINE, CELL, SCORED
-from ozonelab.evaluation.metrics import METRICS, skill
+from ozonelab.data.variables import is_chemistry_forecast
+from ozonelab.evaluation.launch import CELL, SCORED, Status
+from ozonelab.evaluation.leaderboard import KNOWLEDGE, with_skill
+from ozonelab.evaluation.metrics import METRICS
+from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.plan import Plan
 from ozonelab.tracking.recorder import CellRun
 
-_SCORES = ["n", *METRICS, "coverage", "width"]
-_COLUMNS = [
+_POINT_SCORES = ["n", *METRICS]
+_DISTRIBUTION_SCORES = ["crps", "pinball", "brier", "threat_score", "mda8_rmse", "mda8_mae"]
+_FIRST = [
     *CELL,
     "status",
-    *_SCORES,
-    "baseline",
-    "skill",
-    "j2",
-    *(f"val_{name}" for name in _SCORES),
-    "fit_seconds",
-    "predict_seconds",
+    *_POINT_SCORES,
+    *["coverage", "width", *_DISTRIBUTION_SCORES, "mda8_coverage", "warn_above", "warn_by_default"],
+    *["baseline", "skill", "j2"],
+    *(f"val_{name}" for name in (*_POINT_SCORES, *_DISTRIBUTION_SCORES)),
+    *["fit_seconds", "predict_seconds"],
 ]
-_LAST = ["unit", "simulated", "split", "perfect_forecast", "params", "failed_trials", "reason", "run_id"]
+_LAST = ["unit", "simulated", "split", "perfect_forecast", *KNOWLEDGE, "ablation_of", "without"]
+_LAST += ["params", "failed_trials", "reason", "run_id"]
 
 
 def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.DataFrame:
     """`runs` holds each cell's run by the cell's key and the station."""
-    metric = plan.experiment.tuning.metric
     rows: dict[str, list[dict]] = {station: [] for station in plan.stations}
     for cell in plan.cells:
         for station in cell.stations:
-            run = runs[cell.key, station]
-            tuned = {name: run.params[name] for name in cell.search.space if name in run.params}
-            rows[station].append(
-                dict(zip(CELL, (station, cell.model, cell.feature_set), strict=True))
-                | {"status": run.status, "reason": run.reason, "failed_trials": run.failed_trials, "run_id": run.run_id}
-                | {"params": json.dumps(run.params, sort_keys=True), "reads_ozone": cell.recipe.reads_ozone}
-                | {"perfect_forecast": cell.perfect_forecast}
-                | run.metrics
-                | {
-                    name if name not in _COLUMNS + _LAST else f"param_{name}": _plain(value)
-                    for name, value in tuned.items()
-                }
-            )
+            rows[station].append(_row(cell, station, runs[cell.key, station]))
     for station, model, feature_set, reason in plan.skipped:
-        rows[station].append(
-            dict(zip(CELL, (station, model, feature_set), strict=True))
-            | {"status": "skipped", "reason": reason, "perfect_forecast": False}
-        )
-    for cells in rows.values():
-        _add_skill([row for row in cells if row["status"] in SCORED], metric)
+        names = dict(zip(CELL, (station, model, feature_set), strict=True))
+        rows[station].append(names | {"status": Status.SKIPPED.value, "reason": reason, "perfect_forecast": False})
     order = {pair: position for position, pair in enumerate(plan.pairs())}
     table = pd.DataFrame(
         row for cells in rows.values() for row in sorted(cells, key=lambda row: order[row["model"], row["feature_set"]])
     )
     table = table.assign(
-        unit=plan.observations.unit or "", simulated=plan.observations.simulated, split=plan.experiment.split.method
+        unit=plan.observations.unit or "",
+        simulated=plan.observations.simulated,
+        split=plan.experiment.split.method,
+        ablation_of=table["feature_set"].map({name: one.of for name, one in plan.ablations.items()}).astype("str"),
+        without=table["feature_set"].map({name: one.without for name, one in plan.ablations.items()}).astype("str"),
     )
-    table = table.reindex(
-        columns=list(dict.fromkeys([*_COLUMNS, *sorted(set(table) - {"reads_ozone", *_LAST}), *_LAST]))
-    )
+    table = table.reindex(columns=[*_FIRST, *sorted(set(table) - {*_FIRST, *_LAST}), *_LAST])
+    table = table.astype(dict.fromkeys(["n", "val_n", "failed_trials"], "Int64"))
+    table = table.astype(dict.fromkeys([*KNOWLEDGE, "warn_by_default"], "boolean"))
     mixed = [name for name, kind in table.dtypes.items() if kind == "object"]
-    return table.astype(dict.fromkeys(["n", "val_n", "failed_trials"], "Int64") | dict.fromkeys(mixed, "str"))
+    return with_skill(table.astype(dict.fromkeys(mixed, "str")), plan.experiment.tuning.metric)
 
 
-def _plain(value: object) -> object:
-    return json.dumps(value) if isinstance(value, list | dict) else value
-
-
-def _add_skill(rows: Iterable[dict], metric: str) -> None:
-    """Against the baseline that is best on validation, of those that use no more information than the model."""
-    baselines = [row for row in rows if row["feature_set"] == BASELINE and f"val_{metric}" in row]
-    for row in rows:
-        if fair := [other for other in baselines if row["reads_ozone"] or not other["reads_ozone"]]:
-            best = min(fair, key=lambda other: (other[f"val_{metric}"], other["model"]))
-            row["baseline"] = best["model"]
-            row["skill"] = skill(row.get(metric, float("nan")), best.get(metric, float("nan")))
+def _row(cell: Cell, station: str, run: CellRun) -> dict[str, object]:
+    row: dict[str, object] = {
+        "station": station,
+        "model": cell.model,
+        "feature_set": cell.feature_set,
+        "status": str(run.status),
+        "reason": run.reason,
+        "failed_trials": run.failed_trials,
+        "run_id": run.run_id,
+        "params": json.dumps(run.params, sort_keys=True),
+        "perfect_forecast": cell.perfect_forecast,
+        "reads_ozone": cell.recipe.reads_ozone,
+        "reads_chemistry": any(map(is_chemistry_forecast, cell.recipe.columns.ahead)),
+    }
+    if run.status in SCORED and not run.metrics.get("n"):
+        return row | {"status": Status.SKIPPED.value, "reason": "no ozone was measured in the test period"}
+    row |= run.metrics
+    for name in cell.search.space:
+        if name in run.params:
+            value = run.params[name]
+            column = f"param_{name}" if name in _FIRST + _LAST else name
+            row[column] = json.dumps(value) if isinstance(value, list | dict) else value
+    return row

@@ -1,38 +1,57 @@
-const AXIS = { automargin: true, gridcolor: "#eceff2", linecolor: "#c5ccd3", showline: true, zeroline: false, ticklabelstandoff: 4, title: { standoff: 10 } };
-const TEMPLATE = {
-  layout: {
-    font: { family: "Helvetica, Arial, sans-serif", size: 12, color: "#1f2933" },
-    margin: { l: 60, r: 20, t: 16, b: 48 },
-    xaxis: AXIS,
-    yaxis: AXIS,
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
-    hoverlabel: { namelength: -1 },
-    hovermode: "closest",
-  },
-};
+const PRINT_WIDTH = 1000; // of the page's column, as in the style sheet
+const PRINT_GAP = 32;
+const charts = [...document.querySelectorAll(".chart")];
+const touched = matchMedia("(pointer: coarse), (max-width: 700px)");
 
 async function unpack(figure) {
-  const bytes = Uint8Array.from(atob(figure.querySelector("script").textContent), (letter) => letter.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(figure.querySelector(".packed").textContent), (letter) => letter.charCodeAt(0));
   const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
   return new Response(stream).json();
 }
 
-async function draw(figure) {
-  figure.views ??= unpack(figure);
-  const view = (await figure.views)[figure.querySelector("select")?.selectedIndex ?? 0];
+// A chart's first view is not packed, because printing cannot wait for anything.
+function viewOf(figure) {
+  figure.view ??= JSON.parse(figure.querySelector(".first").textContent);
+  return structuredClone(figure.view);
+}
+
+function draw(figure, width) {
+  const view = viewOf(figure);
   const plot = figure.querySelector(".plot");
   plot.style.height = `${view.layout.height}px`;
-  plot.style.minWidth = `${view.minWidth ?? 0}px`;
+  plot.style.minWidth = `${width ? 0 : (view.minWidth ?? 0)}px`;
   figure.querySelector(".note").textContent = view.note;
-  const config = { displayModeBar: false, responsive: true, doubleClick: "autosize", showTips: false };
-  await Plotly.newPlot(plot, view.data, { ...view.layout, template: TEMPLATE }, config);
+  const layout = { ...view.layout, template: TEMPLATE };
+  if (width) layout.width = width;
+  if (touched.matches) layout.dragmode = false; // a swipe scrolls the page
+  const config = { displayModeBar: false, responsive: !width, doubleClick: "autosize", showTips: false };
+  Plotly.newPlot(plot, view.data, layout, config);
   figure.classList.add("drawn");
 }
 
-async function svg(figure) {
-  if (!figure.classList.contains("drawn")) await draw(figure);
-  const plot = figure.querySelector(".plot");
-  return Plotly.toImage(plot, { format: "svg", width: plot.clientWidth, height: plot.clientHeight, imageDataOnly: true });
+async function choose(figure) {
+  figure.views ??= unpack(figure);
+  figure.view = (await figure.views).views[figure.querySelector("select").selectedIndex];
+  draw(figure);
+}
+
+function svg(figure) {
+  const view = viewOf(figure);
+  const escaper = document.createElement("p"); // Plotly reads text as HTML
+  escaper.textContent = [figure.querySelector("h3").textContent, view.choice].filter(Boolean).join(": ");
+  const title = { text: escaper.innerHTML, x: 0.01, y: 0.99, yref: "container", yanchor: "top", automargin: true, pad: { t: 6, b: 6 }, font: { size: 14 } };
+  const size = { width: Math.max(figure.querySelector(".plot").clientWidth, view.minWidth ?? 0, 640), height: view.layout.height + 30 };
+  const layout = { ...view.layout, ...size, title, template: TEMPLATE };
+  return Plotly.toImage({ data: view.data, layout }, { format: "svg", ...size, imageDataOnly: true });
+}
+
+function fileName(figure) {
+  const menu = figure.querySelector("select");
+  if (!menu) return figure.id;
+  const slugs = [...menu.options].map((option) => option.text.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-") ?? "");
+  const slug = slugs[menu.selectedIndex];
+  const distinct = slug && slugs.indexOf(slug) === slugs.lastIndexOf(slug);
+  return [figure.id, slug, distinct ? "" : menu.selectedIndex + 1].filter(Boolean).join("-");
 }
 
 const dialog = document.querySelector("dialog");
@@ -50,7 +69,7 @@ async function save(figure, ending) {
   const link = document.createElement("a");
   // Without the byte-order mark, Excel does not read a CSV file as UTF-8.
   link.href = URL.createObjectURL(new Blob([ending === "csv" ? "\ufeff" : "", text]));
-  link.download = `${figure.id}.${ending}`;
+  link.download = `${fileName(figure)}.${ending}`;
   link.click();
 }
 
@@ -63,18 +82,35 @@ const watcher = new IntersectionObserver(
   },
   { rootMargin: "400px" },
 );
-const charts = [...document.querySelectorAll(".chart")];
 for (const figure of charts) {
   watcher.observe(figure);
-  figure.querySelector("select")?.addEventListener("change", () => draw(figure));
+  figure.querySelector("select")?.addEventListener("change", () => choose(figure));
 }
 for (const button of document.querySelectorAll("[data-save]")) {
   button.onclick = () => save(button.closest("figure"), button.dataset.save);
 }
 for (const button of document.querySelectorAll("[data-section]")) {
-  button.onclick = () => document.getElementById(button.dataset.section).scrollIntoView();
+  button.onclick = () => {
+    const section = document.getElementById(button.dataset.section);
+    section.focus({ preventScroll: true }); // so that Tab goes on from there
+    section.scrollIntoView();
+  };
 }
-document.querySelector("[data-print]").onclick = async () => {
-  for (const figure of charts.filter((chart) => !chart.classList.contains("drawn"))) await draw(figure);
-  window.print();
-};
+
+// Paper has one width, whatever the window's: every chart is drawn for it, and a wide table shrinks to it.
+addEventListener("beforeprint", () => {
+  watcher.disconnect();
+  document.body.classList.add("paper");
+  for (const figure of charts) draw(figure, figure.classList.contains("half") ? (PRINT_WIDTH - PRINT_GAP) / 2 : PRINT_WIDTH);
+  for (const table of document.querySelectorAll("table")) {
+    table.style.zoom = "";
+    const needed = table.offsetWidth;
+    if (needed > PRINT_WIDTH) table.style.zoom = (0.96 * PRINT_WIDTH) / needed;
+  }
+});
+addEventListener("afterprint", () => {
+  document.body.classList.remove("paper");
+  for (const table of document.querySelectorAll("table")) table.style.zoom = "";
+  for (const figure of charts) watcher.observe(figure);
+});
+document.querySelector("[data-print]").onclick = () => window.print();

@@ -11,6 +11,7 @@ from ozonelab.report.figure import (
     FAINT,
     INK,
     MONTHS,
+    MOST_NUMBERED,
     Figure,
     Figures,
     axis,
@@ -60,7 +61,7 @@ def coverage(view: View) -> Figures:
         grid = table[name].unstack().reindex(index=list(shares), columns=months).fillna(0)
         chart = heatmap(grid.set_axis(months.strftime("%Y-%m"), axis=1), "Steps measured (%)", zmin=0, zmax=100)
         chart["layout"]["xaxis"]["dtick"] = int(np.ceil(len(months) / 12))
-        figures[name] = chart | {"minWidth": 0}
+        figures[name] = chart if len(months) <= MOST_NUMBERED else chart | {"minWidth": 480}
     return figures
 
 

@@ -79,7 +79,7 @@ def _samples(view: View) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def _against_ideal(traces: list[dict], values: pd.DataFrame, x: str, y: str) -> Figure:
     ends = [values.min().min(), values.max().max()]
-    ideal = {"x": ends, "y": ends, "mode": "lines", "line": GUIDE, "name": "1:1", "hoverinfo": "skip"}
+    ideal = {"x": ends, "y": ends, "mode": "lines", "line": GUIDE, "name": "1:1", "hoverinfo": "skip", "meta": "guide"}
     return figure([*traces, ideal], axis(x), axis(y), height=430)
 
 
@@ -127,7 +127,7 @@ def taylor(view: View) -> Figures:
     means = table.groupby("label")[["r", "spread"]].mean()
     reach, widest = max(1.25, 1.1 * means["spread"].max()), 90 if means["r"].min() >= 0 else 180
     circle = np.exp(1j * np.linspace(0, np.pi, 60))
-    quiet = {"type": "scatterpolar", "mode": "lines", "showlegend": False, "hoverinfo": "skip"}
+    quiet = {"type": "scatterpolar", "mode": "lines", "showlegend": False, "hoverinfo": "skip", "meta": "guide"}
     traces = [
         quiet | {"r": np.abs(arc), "theta": np.degrees(np.angle(arc)), "line": GUIDE}
         for arc in (1 + radius * circle for radius in (0.25, 0.5, 0.75, 1))

@@ -153,6 +153,35 @@ def input_importance(view: View) -> Figures:
     return figures
 
 
+def permutation_importance(view: View) -> Figures:
+    figures = {}
+    for label, own in view.explanations.items():
+        title = view.score_title(next(iter(own.values())).metric, "Growth of ")
+        for kind, growths in (
+            ("inputs", [one.inputs for one in own.values()]),
+            ("groups", [one.groups for one in own.values()]),
+        ):
+            if len(means := pd.DataFrame(growths).mean().dropna()):
+                figures[f"{label}: {kind}"] = _bars(means, title, view.colour(label))
+    return dict(list(figures.items())[:MOST_CHOICES])
+
+
+def partial_dependence(view: View) -> Figures:
+    figures = {}
+    for label, own in view.explanations.items():
+        for name in pd.DataFrame([one.inputs for one in own.values()]).mean().sort_values(ascending=False).index:
+            curves = {station: one.dependence[name] for station, one in own.items() if name in one.dependence}
+            line = {"color": view.colour(label), "width": 2.5 if len(curves) == 1 else 1.2}
+            traces = [
+                {"x": curve.values, "y": curve.ozone, "name": at, "mode": "lines", "line": line}
+                for at, curve in curves.items()
+            ]
+            if traces:
+                y = axis(view.titled("Mean forecast"))
+                figures[f"{label}: {name}"] = figure(traces, axis(name), y, showlegend=False)
+    return dict(list(figures.items())[:MOST_CHOICES])
+
+
 def scree(view: View) -> Figures:
     figures = {}
     for name, _, pca in _by_cell(view, "pca"):

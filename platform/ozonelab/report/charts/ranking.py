@@ -5,20 +5,21 @@ import pandas as pd
 
 from ozonelab.evaluation.launch import BASELINE
 from ozonelab.evaluation.significance import LEVEL
-from ozonelab.report.figure import DIVERGING, INK, Figures, axis, figure, guide, heatmap, height_for, rows
-from ozonelab.report.view import View, p_value
+from ozonelab.report.figure import DIVERGING, Figures, axis, figure, guide, heatmap, height_for, rows
+from ozonelab.report.view import View
+from ozonelab.report.words import p_value
 
-MOST_ROWS = 20
+MOST_ROWS, MOST_TESTED = 20, 12
 
 
-def _leading(view: View, labels: pd.Index) -> pd.Index:
+def _leading(view: View, labels: pd.Index, most: int = MOST_ROWS) -> pd.Index:
     """The first of these labels, and the featured ones wherever they stand."""
-    return labels[(np.arange(len(labels)) < MOST_ROWS) | labels.isin(view.comparison.featured)]
+    return labels[(np.arange(len(labels)) < most) | labels.isin(view.comparison.featured)]
 
 
 def intervals(view: View) -> Figures:
-    board, figures = view.board.loc[_leading(view, view.board.index)], {}
-    titles = {view.launch.metric: view.titled(f"Test {view.metric}"), "skill": "Skill against the fair baseline (%)"}
+    board, figures = view.board.loc[_leading(view, view.ranked.index)], {}
+    titles = {view.launch.metric: view.score_title(view.launch.metric, "Test "), "skill": "Skill (%)"}
     for name, title in titles.items():
         values = board[[name, f"{name}_low", f"{name}_high"]].dropna(subset=name) * (100 if name == "skill" else 1)
         traces = []
@@ -38,11 +39,11 @@ def by_station(view: View) -> Figures:
         return {}
 
     def table(score: str) -> pd.DataFrame:
-        return cells.pivot(index="label", columns="station", values=score).reindex(view.board.index).astype(float)
+        return cells.pivot(index="label", columns="station", values=score).reindex(view.ranked.index).astype(float)
 
     errors = table(view.launch.metric)
     behind = 100 * (errors / errors.min().where(errors.min() > 0) - 1)
-    title = view.titled(view.metric)
+    title = view.score_title(view.launch.metric)
     figures = {
         f"{view.metric} above the station's lowest": heatmap(behind, "% above the lowest", **_capped(behind)),
         title: heatmap(errors, title, **_capped(errors)),
@@ -61,7 +62,7 @@ def by_feature_set(view: View) -> Figures:
         return {}
     errors = board.pivot(index="model", columns="feature_set", values=view.launch.metric)
     errors = errors.loc[board["model"].unique(), board["feature_set"].unique()]
-    return {"": heatmap(errors, view.titled(view.metric), "Feature set", **_capped(errors))}
+    return {"": heatmap(errors, view.score_title(view.launch.metric), "Feature set", **_capped(errors))}
 
 
 def _capped(table: pd.DataFrame) -> dict[str, float]:
@@ -72,7 +73,7 @@ def _capped(table: pd.DataFrame) -> dict[str, float]:
 
 
 def cost(view: View) -> Figures:
-    board = view.board.dropna(subset=["fit_seconds", view.launch.metric])
+    board = view.ranked.dropna(subset=["fit_seconds", view.launch.metric])
     if len(board) < 2:
         return {}
     traces = [
@@ -94,12 +95,13 @@ def cost(view: View) -> Figures:
     legend = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     height = max(380, 70 + 20 * len(traces))
     errors = board[view.launch.metric]
-    y = axis(view.titled(f"Test {view.metric}"), type="log" if errors.max() > 10 * errors.min() > 0 else "linear")
-    return {"": figure(traces, x, y, legend=legend, height=height)}
+    scale = "log" if errors.max() > 10 * errors.min() > 0 else "linear"
+    y = axis(view.score_title(view.launch.metric, "Test "), type=scale)
+    return {"": figure(traces, x, y, legend=legend, height=height) | {"minWidth": 520}}
 
 
 def pairwise(view: View) -> Figures:
-    tests, labels = view.comparison.pairwise.dropna(), _leading(view, view.board.index)
+    tests, labels = view.comparison.pairwise.dropna(), _leading(view, view.ranked.index, MOST_TESTED)
     if tests.empty:
         return {}
     mirrored = tests.assign(first=tests["second"], second=tests["first"], difference=-tests["difference"])
@@ -113,11 +115,11 @@ def pairwise(view: View) -> Figures:
     scale = [[(step + end) / 3, colour] for step, colour in enumerate(colours) for end in (0, 1)]
     trace = {"colorscale": scale, "zmin": -1.5, "zmax": 1.5, "text": p.map(p_value).to_numpy()}
     trace |= {"hovertemplate": "%{y} against %{x}<br>p: %{text}<extra></extra>"}
-    trace |= {"texttemplate": "%{text}" if len(labels) <= 16 else "", "textfont": {"size": 11, "color": INK}}
+    trace |= {"texttemplate": "%{text}", "customdata": p.to_numpy()}
     matrix = heatmap(outcome, "", **trace)
     matrix["data"][0]["colorbar"] |= {"tickvals": [-1, 0, 1], "ticktext": ["row worse", "no clear gap", "row better"]}
     matrix["layout"]["height"] += 60
-    return {"": matrix}
+    return {"": matrix | {"minWidth": matrix["minWidth"] + 40}}
 
 
 def mean_ranks(view: View) -> Figures:
