@@ -11,7 +11,7 @@ from ozonelab.cli.output import PROGRAM, facts, table, text_of, warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ozonelab.api.launch import Finished
+    from ozonelab.api.finished import Finished
 
 _LEADERS, _PROBLEMS = 10, 5
 
@@ -92,17 +92,20 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame", finding: Sequence[
 
 def finished(launch: "Finished") -> int:
     """Print the end of a launch, and return its exit status."""
-    leaderboard(launch.leaderboard, launch.results)
+    leaderboard(launch.leaderboard, launch.results, launch.finding)
     problems(launch.results)
-    print(
+    work = (
         f"Ran {launch.computed:,} trials and tests." if launch.computed else "Nothing was new, so nothing was trained."
     )
+    print(work, f"This is launch {launch.launch}." if launch.is_new else f"Launch {launch.launch} holds all of this.")
     name = shlex.quote(launch.name)
     steps = {
         "Report": str(launch.report),
         "All scores": f"{PROGRAM} results {name}",
         "Browse the runs": f"{PROGRAM} ui {name}, then {launch.link}",
     }
+    if launch.launch > 1:
+        steps["What changed"] = f"{PROGRAM} compare {name}"
     if len(launch.leaderboard):
         steps["Use the winner"] = f"{PROGRAM} promote {name}"
     facts(steps, "\nNext")

@@ -42,6 +42,9 @@ class Details(TypedDict, total=False):
 
     converged: bool
     method: str
+    strategy: str  # for several leads
+    transform: str  # of the target
+    pretrained: str  # the weights, and what they may have seen
     inputs: list[str]
     selected: list[str]
     importances: dict[str, float]  # the model's own measure, by input

@@ -28,7 +28,7 @@ def headlines(launch: Launch, comparison: Comparison) -> list[str]:
     if not len(comparison.losses.days):
         return ["Nothing could be scored.", "No model made a forecast for a time at which ozone was measured."]
     lines = [_winner(view), _score(view), _sureness(view), _rivals(view), *_warnings(view), _archives(view)]
-    return [line for line in lines if line]
+    return [line for line in [*lines, _pretrained(view)] if line]
 
 
 def scope(view: View) -> str:
@@ -156,7 +156,7 @@ def _default_threshold(view: View, label: str) -> str:
 
 
 def _archives(view: View) -> str:
-    """What the weather and chemistry forecasts are worth to the leading model, with or without which it may be."""
+    """What the weather and chemistry forecasts are worth to the leading model."""
     table = view.comparison.ablations
     if table.empty:
         return ""
@@ -169,3 +169,10 @@ def _archives(view: View) -> str:
         f"Without the forecast archives, the {view.metric} of {view.leader['model']} is {view.score(row['first'])} "
         f"against {number(row['second'])} (95% interval of the gap {number(row['low'])} to {number(row['high'])})."
     )
+
+
+def _pretrained(view: View) -> str:
+    models = list(dict.fromkeys(view.board.at[label, "model"] for label, _, _ in view.details("pretrained")))
+    if not models:
+        return ""
+    return f"In pretraining, {listed(models)} may have seen public data, perhaps even these test days."

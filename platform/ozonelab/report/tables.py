@@ -168,6 +168,9 @@ def peaks(view: View) -> pd.DataFrame:
 def fits(view: View) -> pd.DataFrame:
     columns = {
         "method": lambda text: {"Method": text},
+        "strategy": lambda text: {"Strategy": text},
+        "transform": lambda text: {"Transform": text},
+        "pretrained": lambda text: {"Pretrained": text},
         "selected": lambda inputs: {"Selected inputs": ", ".join(inputs)},
         "weights": lambda parts: {"Weights": ", ".join(f"{part} {share:.2f}" for part, share in parts.items())},
         "vif": lambda vif: {"Largest VIF": pd.Series(vif, dtype=float).max()},

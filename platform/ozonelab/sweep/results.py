@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ozonelab.data.variables import is_chemistry_forecast
-from ozonelab.evaluation.launch import CELL, SCORED, Status
+from ozonelab.evaluation.launch import CELL, SCORED, Details, Status
 from ozonelab.evaluation.leaderboard import KNOWLEDGE, with_skill
 from ozonelab.evaluation.metrics import METRICS
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.plan import Plan
-from ozonelab.tracking.recorder import CellRun
+from ozonelab.tracking.records import CellRun
 
 _POINT_SCORES = ["n", *METRICS]
 _DISTRIBUTION_SCORES = ["crps", "pinball", "brier", "threat_score", "mda8_rmse", "mda8_mae"]
@@ -24,6 +24,7 @@ _FIRST = [
     *(f"val_{name}" for name in (*_POINT_SCORES, *_DISTRIBUTION_SCORES)),
     *["fit_seconds", "predict_seconds"],
 ]
+_METHODS = ["strategy", "transform"]
 _LAST = ["unit", "simulated", "split", "perfect_forecast", *KNOWLEDGE, "ablation_of", "without"]
 _LAST += ["params", "failed_trials", "reason", "run_id"]
 
@@ -53,6 +54,15 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
     table = table.astype(dict.fromkeys([*KNOWLEDGE, "warn_by_default"], "boolean"))
     mixed = [name for name, kind in table.dtypes.items() if kind == "object"]
     return with_skill(table.astype(dict.fromkeys(mixed, "str")), plan.experiment.tuning.metric)
+
+
+def with_methods(results: pd.DataFrame, details: Mapping[tuple[str, str, str], Details]) -> pd.DataFrame:
+    """With the multi-step `strategy` and the target `transform` that each cell ran with, where it has one."""
+    table = results.rename(columns={name: f"param_{name}" for name in _METHODS})  # where they were tuned
+    own = [details.get(cell, {}) for cell in results[CELL].itertuples(index=False, name=None)]
+    for name in _METHODS:
+        table.insert(table.columns.get_loc("params"), name, pd.array([one.get(name) for one in own], dtype="str"))
+    return table
 
 
 def _row(cell: Cell, station: str, run: CellRun) -> dict[str, object]:
