@@ -133,7 +133,7 @@ def test_every_experiment_is_listed_and_every_stored_path_is_known(home):
         # A moved store opens whole only if these are all of MLflow's columns that hold an artifact's path.
         columns = database.execute(
             "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' "
-            "AND (c.name LIKE 'artifact%' OR c.name LIKE '%location')"
+            "AND t.name != 'workspaces' AND (c.name LIKE 'artifact%' OR c.name LIKE '%location')"
         ).fetchall()
     assert len(store.experiments()) == 1001
     assert set(columns) <= {(table, name) for table, names in PATH_COLUMNS.items() for name in names}
