@@ -12,7 +12,7 @@ from ozonelab.operations.fit_files import load_fit, save_fit
 from ozonelab.sweep.space import grid_values
 from ozonelab.sweep.trial import splits_of
 
-NAMES = [name for name, model in MODELS.items() if name not in CHEMISTRY_BASELINES and not model.extra]
+NAMES = [name for name, model in MODELS.items() if name not in CHEMISTRY_BASELINES and not model.weights]
 NAMES += ["bagged_ridge", "bagged_var", "hourly_ridge"]
 FEATURES = {"inputs": ["temperature", "wind_direction", "no2"], "ozone_lags": 4, "same_hour": 1, "calendar": True}
 TASKS = {

@@ -21,6 +21,9 @@ class Capabilities(TypedDict, total=False):
     """If not, refitting changes nothing, and is left out."""
     reads_ozone: bool
     """It reads ozone's past whatever the feature set says. A `Forecaster` is taken to, unless it says otherwise."""
+    reads_gaps: bool
+    """It copes with hours that a forecast archive lacks, or reads no archive. Any other model is fitted both with and
+    without the archive, and the second serves those hours."""
     history_days: NonNegativeInt
     """How far back it reads ozone, apart from what the feature set asks for."""
     strategy: Strategy

@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from ozonelab.errors import SpecError, unknown
 from ozonelab.models import startup, threads
-from ozonelab.models.sources import load
+from ozonelab.own_sources import load
 from ozonelab.spec.methods import Strategy, Transform
 
 if TYPE_CHECKING:
     from ozonelab.models.forecaster import Forecaster
     from ozonelab.spec.task import Selection
-
-EXTRAS = {"pretrained": ("chronos-forecasting", "transformers")}
-"""The libraries that each extra installs."""
 
 # These are loaded by name and not imported, so that their code is only in the keys of the models that use them.
 _TABULAR = "ozonelab.models.tabular.adapter:Tabular"
@@ -45,12 +42,13 @@ class Model:
     prunable: bool = False
     selection: str | None = None
     """The method of the feature selection that comes before it."""
-    extra: str | None = None
-    """The extra of ozonelab that installs its library."""
+    weights: str = ""
+    """A shipped pretrained model's name on the hub, or its folder."""
 
     pooled: bool = False
     learns: bool = True
     reads_ozone: bool = False
+    reads_gaps: bool = False
     history_days: int = 0
     strategy: Strategy = Strategy.LEAD_INPUT
     transform: tuple[Transform, ...] | None = None
@@ -105,7 +103,9 @@ class Model:
     def load_all(self) -> None:
         """Do the imports and all other one-off work that a first fit would otherwise do."""
         for model in self.family():
-            model.load()
+            loaded = model.load()
+            if model.weights:
+                loaded.load_weights(model.weights, model.revision)
         for path in self.helpers():
             load(path)
         startup.finish()
@@ -129,6 +129,8 @@ class Model:
         takes = inspect.signature(cls).parameters
         own = {name: value for name, value in _automatic(seed).items() if name in takes}
         own |= {name: given.pop(name) for name in list(given) if name in takes}
+        if self.weights:
+            own = {"weights": self.weights, "revision": self.revision} | own
         if self.inner and self.prunable:  # a torch module is built by its training loop, which knows its sizes
             return cls(module=self.inner.load(), arguments=given, **own)
         if self.inner:

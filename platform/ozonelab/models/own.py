@@ -2,10 +2,12 @@
 
 import base64
 import importlib.util
+import re
 import site
 import sys
 import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.machinery import PathFinder
@@ -18,7 +20,7 @@ from ozonelab.errors import SpecError, unknown
 from ozonelab.models.capabilities import Capabilities
 from ozonelab.models.definition import Model
 from ozonelab.models.registry import COUNTERPARTS, MODELS
-from ozonelab.models.sources import gather, parse
+from ozonelab.own_sources import forget, gather, parse
 
 _MOST_FILE_BYTES = 20_000_000
 """Declared files travel with every trial."""
@@ -42,6 +44,7 @@ def own_code(path: str, kind: str = "model") -> Model:
     module, _, name = path.rpartition(":" if ":" in path else ".")
     try:
         model = _from_file(Path(module), name, kind) if module.endswith(".py") else _from_module(module, name)
+        forget(model.sources)
         model.load()
         model = _with_other_folders(model)  # only now is `sys.path` as the user's code leaves it
         model.load()
@@ -91,7 +94,11 @@ def _counterpart(found: Any) -> Model | None:
     """The shipped model that is the same estimator. A scikit-learn pipeline goes by its last step."""
     from sklearn.pipeline import Pipeline
 
-    found = found[-1] if isinstance(found, Pipeline) else found
+    if isinstance(found, type) and issubclass(found, Pipeline):
+        with suppress(TypeError):  # a subclass may bring its own steps
+            found = found()
+    if isinstance(found, Pipeline):
+        found = found.steps[-1][1]
     for path, name in COUNTERPARTS.items():
         module, _, class_name = path.partition(":")
         library = sys.modules.get(module)
@@ -118,11 +125,13 @@ def _from_file(file: Path, name: str, kind: str) -> Model:
     taken = getattr(sys.modules.get(file.stem), "__spec__", None) or importlib.util.find_spec(file.stem)
     if file.stem in sys.stdlib_module_names or (taken and taken.origin and is_installed(Path(taken.origin))):
         raise SpecError(f"{file.name} would hide the installed module '{file.stem}'. Give the file another name.")
-    # A file inside a package is imported as a part of it, so that its relative imports work.
+    # A file that imports from the package that it lies in is imported as a part of it.
     module, folder = file.stem, file.resolve().parent
-    if "from ." in file.read_text(errors="replace"):
-        while (folder / "__init__.py").is_file():
-            module, folder = f"{folder.name}.{module}", folder.parent
+    while (folder / "__init__.py").is_file():
+        module, folder = f"{folder.name}.{module}", folder.parent
+    package = re.escape(module.partition(".")[0])
+    if not re.search(rf"^\s*(from \.|(from|import) {package}\b)", file.read_text(errors="replace"), re.MULTILINE):
+        module, folder = file.stem, file.resolve().parent
     return _carried(f"{module}:{name}", [folder])
 
 

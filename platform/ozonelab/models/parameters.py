@@ -48,7 +48,6 @@ _POSITIVE = number("above 0", lambda value: value > 0)
 _NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
 _SHARE = number("above 0 and at most 1", lambda value: 0 < value <= 1)
 _FLAG = Rule("true or false", lambda value: isinstance(value, bool))
-_TEXT = Rule("a text", lambda value: isinstance(value, str) and bool(value))
 _COUNTS = Rule(
     "a list of them", lambda value: isinstance(value, list | tuple) and bool(value) and all(map(_COUNT.allows, value))
 )
@@ -57,7 +56,7 @@ _COUNTS = Rule(
 RULES: dict[str, Rule] = {
     **dict.fromkeys(["trees", "iterations", "min_leaf", "epochs", "networks", "batch_size", "steps"], _COUNT),
     **dict.fromkeys(["components", "centres", "inducing", "degree", "order", "basis", "lags", "days"], _COUNT),
-    **dict.fromkeys(["kernel", "filters", "units", "context"], _COUNT),
+    **dict.fromkeys(["kernel", "filters", "units"], _COUNT),
     **dict.fromkeys(["max_depth", "inputs_per_split", "hidden", "max_rows", "patience"], optional(_COUNT)),
     **dict.fromkeys(["leaves", "bins"], whole(2, 131_072)),
     **dict.fromkeys(["p", "q"], whole(0, 60)),
@@ -75,8 +74,7 @@ RULES: dict[str, Rule] = {
     "activation": one_of("relu", "tanh"),
     "LightGBM.loss": one_of("l2", "l1", "huber"),
     "family": one_of("mlp", "cnn_pool", "lstm", "cnn", "lstm_cnn", "cnn_lstm"),
-    "source": _TEXT,
-    "revision": optional(_TEXT),
+    "context": whole(16, 8192),
     "FeedForward.hidden": either(_COUNT, _COUNTS),
     "GaussianProcess.kernel": one_of("rbf", "dot", "matern"),
     "SVR.kernel": one_of("linear", "poly", "rbf", "sigmoid"),

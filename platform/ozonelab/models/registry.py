@@ -26,7 +26,8 @@ def _span(low: float, high: float) -> dict[str, Any]:
 def _series(
     path: str, summary: str, space: dict[str, Any] | None = None, params: dict[str, Any] | None = None, **traits: Any
 ) -> Model:
-    return _model(path, summary, space, params, **{"tabular": False, "reads_ozone": True, "history_days": 7} | traits)
+    defaults = {"tabular": False, "reads_ozone": True, "reads_gaps": True, "history_days": 7}
+    return _model(path, summary, space, params, **defaults | traits)
 
 
 def _deep(family: str, summary: str, space: dict[str, Any], **params: Any) -> Model:
@@ -101,11 +102,15 @@ BASELINES = {
     "recent_mean": _series(
         "baselines:SameHour", "Baseline: the mean of the last 7 such values", params={"days": 7}, learns=False
     ),
-    "climatology": _model("baselines:Climatology", "Baseline: the training mean by month and hour", tabular=False),
+    "climatology": _model(
+        "baselines:Climatology", "Baseline: the training mean by month and hour", tabular=False, reads_gaps=True
+    ),
 }
 
 CHEMISTRY_BASELINES = {
-    "raw_forecast": _model("chemistry:RawForecast", "Baseline: the chemistry model's ozone, as issued", tabular=False),
+    "raw_forecast": _model(
+        "chemistry:RawForecast", "Baseline: the chemistry model's ozone, as issued", tabular=False, reads_gaps=True
+    ),
     "kalman": _series(
         "chemistry:Kalman",
         "Baseline: that forecast less its recent error, tracked by a Kalman filter",
@@ -317,7 +322,28 @@ _BLEND = _series(
     "ensemble.blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
 )
 
-MODELS = BASELINES | CHEMISTRY_BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND}
+_ZERO_SHOT: dict[str, Any] = {"learns": False, "pretrained": True, "quantiles": True, "gpu": True, "history_days": 30}
+_PRETRAINED = {
+    "chronos2": _series(
+        "pretrained.chronos:Chronos2",
+        "Pretrained Chronos-2, with inputs and neighbours (extra `pretrained`)",
+        params={"context": 720, "neighbours": 3},
+        weights="amazon/chronos-2",
+        pooled=True,
+        memory_gb=2.5,
+        **_ZERO_SHOT,
+    ),
+    "chronos_bolt": _series(
+        "pretrained.chronos:ChronosBolt",
+        "Pretrained Chronos-Bolt, on ozone alone (extra `pretrained`)",
+        params={"context": 720},
+        weights="amazon/chronos-bolt-small",
+        memory_gb=1.5,
+        **_ZERO_SHOT,
+    ),
+}
+
+MODELS = BASELINES | CHEMISTRY_BASELINES | _TABULAR | _SERIES | _DEEP | _POOLED | {"blend": _BLEND} | _PRETRAINED
 
 
 COUNTERPARTS = {

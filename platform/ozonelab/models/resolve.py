@@ -7,12 +7,13 @@ from typing import Any
 from ozonelab.errors import SpecError
 from ozonelab.models import parameters
 from ozonelab.models.definition import Model, take_part
+from ozonelab.models.pretrained.weights import pin, require_library
 from ozonelab.models.registry import bagged, find
 from ozonelab.spec.methods import Strategy, Transform
 from ozonelab.spec.models import ModelEntry, Range
 from ozonelab.spec.task import Task
 
-_SET_BY_ENTRY = ("cpus", "memory_gb", "strategy", "transform", "pooled", "column_names", "revision")
+_SET_BY_ENTRY = ("cpus", "memory_gb", "strategy", "transform", "pooled", "column_names", "weights", "revision")
 
 
 def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
@@ -25,8 +26,16 @@ def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
         raise SpecError("strategy and column_names are settings of tabular models, and this one is not.")
     if entry.pooled and not _can_be_pooled(model):
         raise SpecError("this model takes one station at a time. Tabular models and your own Forecaster can be pooled.")
+    if entry.weights and not model.weights:
+        raise SpecError("weights are a setting of chronos2 and chronos_bolt.")
     model = replace(model, **{key: getattr(entry, key) for key in _SET_BY_ENTRY if getattr(entry, key) is not None})
     _check_transforms(model)
+    if model.weights:
+        require_library()
+        if entry.params.keys() & {"weights", "revision"} or (entry.search or {}).keys() & {"weights", "revision"}:
+            raise SpecError("write weights and revision beside params, not in it.")
+        weights, revision = pin(model.weights, model.revision)
+        model = replace(model, weights=weights, revision=revision)
     _check_parameters(model, entry)
     return model
 

@@ -92,8 +92,10 @@ class ModelEntry(Section):
     """Give a tabular model DataFrames, not arrays."""
     files: Annotated[tuple[str, ...], Listed] = ()
     """Files that your own model reads, relative to its file. They travel with it, and an edit runs it again."""
+    weights: str | None = Field(default=None, min_length=1)
+    """A pretrained model's name on the Hugging Face hub, or a folder with its weights."""
     revision: str | None = None
-    """The version of your own model's weights. Another one runs it again."""
+    """The version of the weights: a commit or tag on the hub, or any text for your own model. Another runs it again."""
     cpus: int | None = Field(default=None, ge=1)
     """The cores, and so the threads, that one trial takes."""
     memory_gb: float | None = Field(default=None, gt=0, allow_inf_nan=False)

@@ -12,14 +12,15 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ozonelab.errors import ClusterError
-from ozonelab.models.definition import EXTRAS, Model
-from ozonelab.models.sources import gather, parse
+from ozonelab.models.definition import Model
+from ozonelab.own_sources import gather, parse
 
 _ROOT = Path(__file__).parents[2]
 _SHARED_CODE = ("ozonelab.sweep.trial", "ozonelab.sweep.scoring")
 _LEFT_OUT = {f"ozonelab.models.{name}" for name in ("registry", "resolve", "own", "parameters")}
 """These choose or refuse models and settings, and what they choose is in the key by itself."""
 _NUMERIC_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "torch")
+_PRETRAINED_LIBRARIES = ("chronos-forecasting", "transformers")
 
 
 def key(*parts: Any) -> str:
@@ -55,10 +56,11 @@ def code_key(model: Model) -> str:
     paths = [one.path for one in family]
     ours = [path.partition(":")[0] for path in [*paths, *model.helpers()] if path.startswith("ozonelab.")]
     releases = [versions()[name].partition("+")[0] for name in _NUMERIC_LIBRARIES]
-    releases += [metadata.version(name) for one in family for name in EXTRAS.get(one.extra or "", ())]
-    use = model.strategy, model.transforms, model.pooled, model.column_names, [one.revision for one in family]
+    releases += [metadata.version(name) for one in family if one.weights for name in _PRETRAINED_LIBRARIES]
+    use = model.strategy, model.transforms, model.pooled, model.column_names, model.reads_gaps
+    revisions = [one.revision for one in family]
     own = [own_code_key(one) for one in family if not one.is_shipped]
-    return key(paths, [module_key(name) for name in (*_SHARED_CODE, *ours)], own, releases, use)
+    return key(paths, [module_key(name) for name in (*_SHARED_CODE, *ours)], own, releases, use, revisions)
 
 
 @cache

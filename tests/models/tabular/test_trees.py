@@ -59,9 +59,9 @@ def nodes_of(tree, X):
 
 def bag_of(model, rows):
     """The rows that a model's first member draws, with repeats, those for pruning last."""
-    growth = clone(model).growth(*awkward(rows, 0))
-    growth.run(0, 1)
-    return growth.scratch.bag[: growth.rules.bag_rows or rows]
+    grower = clone(model).grower(*awkward(rows, 0))
+    grower.grow(0, 1)
+    return grower._scratch.bag[: grower.rules.bag_rows or rows]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ozonelab.errors import NotApplicable
 from ozonelab.models.definition import REDUCER
-from ozonelab.models.sources import load
+from ozonelab.own_sources import load
 from ozonelab.samples.samples import Samples
 from ozonelab.samples.table import lead_columns, past_columns
 

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ozonelab.models import threads
 from ozonelab.models.definition import FOREST
 from ozonelab.models.parameters import one_of, require
-from ozonelab.models.sources import load
 from ozonelab.models.tabular.components import Components, PrincipalComponents, Varimax
 from ozonelab.models.tabular.scaled import by_name, sample_rows, standard_scale
+from ozonelab.own_sources import load
 
 SAMPLE_ROWS = 5000
 RELIEF_PROBES = 500

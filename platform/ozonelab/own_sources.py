@@ -9,7 +9,7 @@ import importlib.util
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -71,42 +71,71 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
             yield from _statements(child)
 
 
+class _Bundle(NamedTuple):
+    """The code of one model or function of a user's."""
+
+    sources: Mapping[str, str]
+    files: Mapping[str, str]
+    folders: Sequence[str]
+
+    def includes(self, other: "_Bundle") -> bool:
+        same_code = other.sources.items() <= self.sources.items() and other.files.items() <= self.files.items()
+        return same_code and other.folders[:1] == self.folders[:1]
+
+    def paths(self) -> dict[str, str]:
+        """Each module's `__file__`: where it was found, or beside a copy of the declared files if they differ there."""
+        first, *others = map(Path, self.folders or [""])
+        if not all(_holds(first / name, content) for name, content in self.files.items()):
+            first = _unpack(self.files)
+        return {
+            file: str(next((other / file for other in others if (other / file).is_file()), first / file))
+            for file in self.sources
+        }
+
+
 class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
-    """Imports a user's modules from their text. Their `__file__` lies beside the files that they declared."""
+    """Imports a user's modules from their text."""
 
     def __init__(self) -> None:
-        self.sources: dict[str, str] = {}
-        self.files: dict[str, str] = {}
-        self.folders: list[Path] = []
+        self.bundles: list[_Bundle] = []
         self.paths: dict[str, str] = {}
+        """By relative path."""
+        self.texts: dict[str, str] = {}
+        """By `__file__`."""
 
-    def carry(self, sources: Mapping[str, str], files: Mapping[str, str], folders: Sequence[str]) -> None:
-        """Forget the modules of the last model, and any other version of these."""
-        self.sources, self.files, self.folders = dict(sources), dict(files), [*map(Path, folders)] or [Path()]
-        if not all(_holds(self.folders[0] / name, content) for name, content in files.items()):
-            self.folders[0] = _unpack(files)
-        for name, module in list(sys.modules.items()):
-            ours = getattr(module, "__dict__", {}).get("__loader__") is self
-            if ours or any(file in sources for file in module_files(name)):
-                del sys.modules[name]
+    def carry(self, bundle: _Bundle) -> None:
+        self.forget(bundle.sources)
+        self.bundles.append(bundle)
+        self.paths |= bundle.paths()
+        self.texts |= {self.paths[file]: text for file, text in bundle.sources.items()}
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
 
+    def forget(self, files: Collection[str]) -> None:
+        """Drop any version of these modules, and the bundles that hold one."""
+        outdated = [bundle for bundle in self.bundles if bundle.sources.keys() & files]
+        self.bundles = [bundle for bundle in self.bundles if bundle not in outdated]
+        gone = {*files, *(file for bundle in outdated for file in bundle.sources)}
+        self.paths = {file: path for file, path in self.paths.items() if file not in gone}
+        for file in gone:
+            parts = Path(file).with_suffix("").parts
+            for depth in range(1, len(parts) + 1):
+                sys.modules.pop(".".join(parts[:depth]), None)
+
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         folder = name.replace(".", "/") + "/"
-        if any(file == module_files(name)[1] or file.startswith(folder) for file in self.sources):
+        if any(file == module_files(name)[1] or file.startswith(folder) for file in self.paths):
             return importlib.util.spec_from_loader(name, self)
         return None
 
     def get_filename(self, name: str) -> str:
         package, module = module_files(name)
-        file = module if module in self.sources else package
-        folder = next((one for one in self.folders[1:] if (one / file).is_file()), self.folders[0])
-        self.paths[str(folder / file)] = file
-        return str(folder / file)
+        return self.paths.get(module) or self.paths.get(package) or package  # a folder without __init__.py
 
     def get_data(self, path: str) -> bytes:
-        return self.sources.get(self.paths[path], "").encode() if path in self.paths else Path(path).read_bytes()
+        if path in self.texts or path.endswith("__init__.py"):
+            return self.texts.get(path, "").encode()
+        return Path(path).read_bytes()
 
 
 def _holds(path: Path, content: str) -> bool:
@@ -127,11 +156,13 @@ def _unpack(files: Mapping[str, str]) -> Path:
 
 
 _CARRIED = _Carried()
+forget = _CARRIED.forget
 
 
 def load(path: str, sources: Mapping[str, str] = {}, files: Mapping[str, str] = {}, folders: Sequence[str] = ()) -> Any:
     """The object at `module:name`. A user's modules come from `sources`, in place of any earlier version."""
-    if not (sources.items() <= _CARRIED.sources.items() and files.items() <= _CARRIED.files.items()):
-        _CARRIED.carry(sources, files, folders)
+    bundle = _Bundle(sources, files, tuple(folders))
+    if sources and not any(carried.includes(bundle) for carried in _CARRIED.bundles):
+        _CARRIED.carry(bundle)
     module, _, name = path.partition(":")
     return getattr(importlib.import_module(module), name)

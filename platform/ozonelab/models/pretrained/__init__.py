@@ -1,0 +1,1 @@
+"""Forecasters whose weights were learned elsewhere. They need the extra `pretrained`."""
