@@ -1,13 +1,12 @@
-"""What there is to choose from."""
+"""The shipped experiments, models and data sets, and the schema of experiment files."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from ozonelab.data.sources.datasets import DATASETS
 from ozonelab.models.registry import MODELS
 from ozonelab.spec.shipped import shipped
+from ozonelab.spec.yaml_text import read_yaml
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Catalogue:
 
 def catalogue() -> Catalogue:
     return Catalogue(
-        {name: YAML(typ="safe").load(path)["description"] for name, path in shipped().items()},
+        {name: read_yaml(path)["description"] for name, path in shipped().items()},
         {name: model.summary for name, model in MODELS.items()},
         {name: dataset.summary for name, dataset in DATASETS.items()},
     )

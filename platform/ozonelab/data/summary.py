@@ -1,4 +1,4 @@
-"""What was read, and how."""
+"""A summary of observations: their stations, coverage and columns, and what was set aside."""
 
 from dataclasses import dataclass
 

@@ -17,7 +17,7 @@ from ozonelab.spec.shipped import shipped
 from ozonelab.spec.values import listed
 from ozonelab.spec.yaml_text import read_yaml
 
-_ENTRIES = ("models", "feature_sets")
+_ENTRIES = (("models",), ("feature_sets",))  # the keys of the mappings whose entries users name
 _SUFFIXES = (".yaml", ".yml")
 
 
@@ -202,19 +202,20 @@ def _beside(source: str, folder: Path) -> str:
 
 
 def _merge(
-    base: dict[str, Any], change: dict[str, Any], replace_search: bool = True, section: str = ""
+    base: dict[str, Any], change: dict[str, Any], replace_search: bool = True, keys: tuple[str, ...] = ()
 ) -> dict[str, Any]:
+    """Mappings are merged and all else is replaced. `false` removes an entry. `keys` lead to these two mappings."""
     merged = dict(base)
     for key, value in change.items():
-        if value is False and section in _ENTRIES:
+        if value is False and keys in _ENTRIES:
             if key not in merged:
-                raise SpecError(f"{section}: " + unknown("entry to remove", key, base))
+                raise SpecError(f"{keys[0]}: " + unknown("entry to remove", key, base))
             del merged[key]
         elif isinstance(value, dict):
             whole = (
                 isinstance(value, _Whole) or (key == "search" and replace_search) or not isinstance(base.get(key), dict)
             )
-            merged[key] = _merge({} if whole else base[key], value, replace_search, "." if section else key)
+            merged[key] = _merge({} if whole else base[key], value, replace_search, (*keys, key))
         else:
             merged[key] = value
     return merged

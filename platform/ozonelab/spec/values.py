@@ -1,4 +1,4 @@
-"""Kinds of value that several sections share."""
+"""Durations, dates and lists of names, as an experiment file may spell them."""
 
 import re
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ def duration(given: Any) -> timedelta:
     match = _DURATION.fullmatch(str(given).strip())
     if not match or not int(match[1]):
         raise ValueError(f"'{given}' is not a duration such as 15min, 1h or 365d")
-    unit = match[2].lower()
-    return timedelta(seconds=int(match[1]) * _SECONDS.get(unit[0], 60))
+    seconds = next(size for unit, size in _SECONDS.items() if match[2].lower().startswith(unit))
+    return timedelta(seconds=int(match[1]) * seconds)
 
 
 def spell(span: timedelta) -> str:
