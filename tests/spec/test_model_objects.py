@@ -1,5 +1,6 @@
 """Experiments as dicts, with classes and instances as models."""
 
+import importlib
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from ozonelab.errors import SpecError
 from ozonelab.spec.loading import load_experiment
@@ -69,3 +70,10 @@ def test_a_class_without_a_file_reaches_another_process_and_changes_with_its_cod
     assert paths[0] == paths[1] != paths[2]
     code = f"import runpy; print(runpy.run_path({paths[0].rpartition(':')[0]!r})['Shifted'](scale=3).predict([0]))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[21]\n"
+
+
+def test_a_module_of_the_users_that_an_object_needs_travels_with_it(tmp_path, monkeypatch):
+    (tmp_path / "my_steps.py").write_text("def halve(X):\n    return X / 2\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    model = make_pipeline(FunctionTransformer(importlib.import_module("my_steps").halve), Ridge())
+    assert "my_steps.py" in resolve_models(load_experiment({"models": [model]}))["pipeline"][0].sources

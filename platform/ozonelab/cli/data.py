@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import ozonelab
 from ozonelab.cli import output
-from ozonelab.cli.options import DATA, OPTIONS, Commands, add, add_group, settings
+from ozonelab.cli.options import DATA, Commands, add, add_group, settings
 
 _PERIODS_SHOWN = 20
 
@@ -20,7 +20,7 @@ def register(top: Commands) -> None:
 
     fetch = add(data, "fetch", fetch_forecasts, "add weather and CAMS ozone forecasts to an archive", *reading)
     fetch.add_argument("service", choices=["open-meteo"], help="a paid key is read from OPEN_METEO_API_KEY")
-    fetch.add_argument("--data", **OPTIONS["--data"] | {"help": "a stations table, or data with coordinates"})
+    fetch.add_argument("--data", action="extend", nargs="+", metavar="X", help="the stations, with their coordinates")
     fetch.add_argument("--out", required=True, metavar="FOLDER", help="the archive, which is made or added to")
     fetch.add_argument("--start", metavar="DATE", help="the first day of past runs (default: the measurements' first)")
     fetch.add_argument("--end", metavar="DATE", help="the last day of past runs")

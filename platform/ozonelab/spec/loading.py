@@ -144,6 +144,7 @@ def _normalise(content: Any, folder: Path, where: str) -> dict[str, Any]:
 def _entries(given: Any, where: str, completed: Callable[[str, Any], Any]) -> dict[str, Any]:
     """Entries by their names in lower case, from a mapping or a list."""
     given = [given] if is_model_object(given) else listed(given)
+    entries: dict[str, Any]
     if isinstance(given, dict):
         entries, pairs = {}, list(given.items())
     elif isinstance(given, list | tuple):
@@ -172,6 +173,9 @@ def _model_entry(name: str, entry: Any, folder: Path) -> Any:
     if is_model_object(entry.get("model")):
         own = entry_of(entry["model"])
         entry = entry | {"model": own["model"], "params": own["params"] | entry.get("params", {})}
+    # Weights that are not found beside the file may be a name on a model hub.
+    if entry.get("weights") and (weights := folder / user_path(str(entry["weights"]))).exists():
+        entry = entry | {"weights": str(weights.resolve())}
     return _with_code_path(entry, "model", folder)
 
 

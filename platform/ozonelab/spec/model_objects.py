@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import inspect
+import io
 import os
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ import copy
 import functools
 import inspect
 import pickle
-
+{imports}
 _base, _params = pickle.loads(base64.b64decode("{pickled}"))
 
 
@@ -81,14 +82,36 @@ def _import_path(cls: type) -> str | None:
     return f"{file if is_lone_file and 'site-packages' not in file else cls.__module__}:{cls.__name__}"
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Notes the modules that a pickle needs. Naming them in imports makes the user's own travel with the model."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[str] = set()
+
+    def reducer_override(self, obj: Any) -> Any:
+        reduced = super().reducer_override(obj)
+        if inspect.ismodule(obj):
+            self.modules.add(obj.__name__)
+        elif reduced is NotImplemented and (inspect.isclass(obj) or inspect.isfunction(obj)):  # pickled by its name
+            self.modules.add(obj.__module__)
+        return reduced
+
+
 def _written(cls: type, params: dict[str, Any]) -> str:
+    """A class that is pickled by value gets a new file, and so runs again, in each Python session."""
+    stream = io.BytesIO()
+    pickler = _Pickler(stream)
     try:
-        pickled = cloudpickle.dumps((cls, params))
+        pickler.dump((cls, params))
     except Exception as error:  # pickling runs the user's code
         raise SpecError(f"the model {cls.__name__} cannot be sent to the workers: {error}") from None
+    pickled = stream.getvalue()
+    imports = "".join(f"import {module}\n" for module in sorted(pickler.modules - {"__main__"}))
+    text = _MODULE.format(name=cls.__name__, imports=imports, pickled=base64.b64encode(pickled).decode())
     file = home() / "models" / f"object_{hashlib.sha256(pickled).hexdigest()[:16]}.py"
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(f".{os.getpid()}")
-    draft.write_text(_MODULE.format(name=cls.__name__, pickled=base64.b64encode(pickled).decode()), encoding="utf-8")
+    draft.write_text(text, encoding="utf-8")
     draft.replace(file)
     return f"{file}:{cls.__name__}"
