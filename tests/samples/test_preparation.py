@@ -1,39 +1,17 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from toolkit import plan_of, scramble_after, small_network
+from preparing import frame, prepared, whole
+from toolkit import scramble_after
 
 from ozonelab.errors import SpecError
-from ozonelab.samples.table import lead_columns, past_columns
-from ozonelab.sweep.trial import splits_of
+from ozonelab.samples.table import lead_columns
+from ozonelab.spec.task import Task
 
 HOUR = pd.Timedelta(hours=1)
-
-
-def prepared(observations, features, **settings):
-    """Training samples, test samples and the fold of the first station."""
-    plan = plan_of(
-        observations, feature_sets=[{"set": features}], models=["ridge"], test="10d", enabled=False, **settings
-    )
-    cell = plan.cells[0]
-    panel = plan.panel(cell.stations)
-    fold = splits_of(cell, panel).test_fold(0)
-    preparation = cell.recipe.pipeline({}, 0).preparation
-    return preparation.fit(panel, fold), preparation.samples(panel, fold.test), plan
-
-
-def whole(days=40, stations=1):
-    observations = small_network(days, stations)
-    table = observations.table
-    table[table.columns[2:]] = table[table.columns[2:]].ffill().bfill()
-    return observations
-
-
-def frame(samples):
-    table, names = past_columns(samples, samples.origins)
-    return pd.DataFrame(table, samples.clock.times(samples.origins), names)
 
 
 def test_lags_follow_the_clock_across_filtered_hours():
@@ -158,3 +136,21 @@ def test_a_forecast_of_every_third_hour_is_interpolated_within_its_issue():
 def test_a_misspelt_member_of_a_group_is_named():
     with pytest.raises(SpecError, match="humidity"):
         prepared(whole(), {"inputs": ["temperature|humdity"]})
+
+
+@pytest.mark.parametrize("name", ["eu", "china", "us"])
+def test_the_mda8_target_follows_the_standard(name):
+    observations = replace(whole(days=80), unit="ppb")
+    _, _, plan = prepared(observations, {"ozone_lags": 1}, target="mda8", horizon=1, standard=name)
+    by_start = observations.table.set_index("time")["o3"].rolling(8).mean().shift(-7)
+    first, last = {"eu": (-7, 16), "china": (0, 16), "us": (7, 23)}[name]
+    days = pd.date_range(by_start.index[24], by_start.index[-48], freq="D")
+    expected = np.array([by_start[day + first * HOUR : day + last * HOUR].max() for day in days])
+    observed = plan.panel(plan.cells[0].stations).observed[0, 1:-1]
+    np.testing.assert_allclose(observed, np.floor(expected + 1e-6) if name == "us" else expected, rtol=1e-6)
+
+
+def test_a_task_stored_without_a_rule_keeps_that_of_the_eu():
+    task = Task(target="mda8")
+    del task.__dict__["mda8_rule"]
+    assert pickle.loads(pickle.dumps(task)).mda8_rule is None

@@ -10,7 +10,7 @@ import pandas as pd
 from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import NotApplicable
 from ozonelab.samples.ahead import UNBOUNDED, Ahead
-from ozonelab.samples.columns import Columns
+from ozonelab.samples.columns import Columns, variables
 from ozonelab.samples.gaps import GapFiller, month_and_hour
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.samples import Samples
@@ -44,9 +44,10 @@ class Preparation:
         truth -= self.baseline(panel, rows)
 
         self.ahead_means = self._ahead_means(panel, fold.seen & scope)
-        if self.settings.bound_inputs:
-            self._fit_bounds(panel, fold.seen)
         known, nearby = self._known(panel, rows)
+        if self.settings.bound_inputs:
+            self._fit_bounds(panel, known, fold.seen)
+        self._bound(known)
         slots = month_and_hour(panel.clock, rows)
         learnable = known.copy()
         learnable[:, 0] = take(truth, rows - delay(self.task, panel.clock, "o3"))
@@ -65,6 +66,7 @@ class Preparation:
         """The panel holds the stations of the fit, and may hold new ones after them. Those get the network's means."""
         rows = np.arange(origins.max() + 1)
         known, nearby = self._known(panel, rows)
+        self._bound(known)
         return self._samples(panel, origins, known, nearby, np.full_like(known[:, 0], np.nan), len(panel))
 
     def baseline(self, panel: Panel, rows: np.ndarray) -> np.ndarray | float:
@@ -73,15 +75,18 @@ class Preparation:
 
     def _known(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Shift each variable by its delay, so that row `t` holds what is known at origin `t`."""
-        shape = len(panel.stations), len(self.columns.past), len(rows)
+        shape = len(panel.stations), len(self.columns.prepared), len(rows)
         known = np.full(shape, np.nan)
         nearby = known.copy() if self.settings.fill == "neighbours" else np.broadcast_to(np.nan, shape)
-        for position, name in enumerate(self.columns.past):
-            late = min(delay(self.task, panel.clock, name), len(rows))
-            if name in panel.values:
+        derived = {one.name: one for one in self.columns.derived}
+        for position, name in enumerate(self.columns.prepared):
+            sources = variables(derived[name].reads) if name in derived else [name]
+            late = min(max(delay(self.task, panel.clock, source) for source in sources), len(rows))
+            if name in derived:
+                for station in range(len(panel.stations)):
+                    known[station, position, late:] = derived[name].values(panel, station, len(rows) - late)
+            elif name in panel.values:
                 known[:, position, late:] = panel.values[name][:, : len(rows) - late]
-            if name in self.bounds:
-                known[:, position] = known[:, position].clip(*self.bounds[name])
             if name in panel.neighbours and self.settings.fill == "neighbours":
                 nearby[:, position, late:] = panel.neighbours[name][:, : len(rows) - late]
         known[:, 0] -= self.baseline(panel, rows - delay(self.task, panel.clock, "o3"))
@@ -102,7 +107,7 @@ class Preparation:
             past = filler.fill(known[station], nearby[station], slots, panel.clock)
             filled[station, :plain] = past[:plain]
             for position, (name, size) in enumerate(self.columns.rolling):
-                window = pd.Series(past[self.columns.past.index(name)]).rolling(size, min_periods=1)
+                window = pd.Series(past[self.columns.prepared.index(name)]).rolling(size, min_periods=1)
                 filled[station, plain + 2 * position : plain + 2 * position + 2] = window.mean(), window.max()
         ahead = Ahead(panel, self.columns.ahead, self.columns.issued, self.ahead_bounds, len(rows), end)
         return Samples(
@@ -130,17 +135,22 @@ class Preparation:
                 means[:, position] = [(own if len(own) else everywhere).mean() for own in by_station]
         return means
 
-    def _fit_bounds(self, panel: Panel, seen: np.ndarray) -> None:
-        def measured(name: str) -> np.ndarray:
-            return panel.values[name][:, np.flatnonzero(seen)].ravel()
-
+    def _fit_bounds(self, panel: Panel, known: np.ndarray, seen: np.ndarray) -> None:
         def known_ahead(name: str) -> np.ndarray:
             values = panel.training_ahead(name, seen)
-            # An archive may hold one season only, and the measurements know how high ozone can go.
-            return np.concatenate([*values, measured("o3")] if is_chemistry_forecast(name) else values)
+            if is_chemistry_forecast(name):
+                # An archive may hold one season only, and the measurements know how high ozone can go.
+                values.append(panel.values["o3"][:, np.flatnonzero(seen)].ravel())
+            return np.concatenate(values)
 
-        self.bounds = {name: _bounds(measured(name)) for name in self.columns.past[1:]}
+        inputs = enumerate(self.columns.prepared[1:], start=1)
+        self.bounds = {name: _bounds(known[:, position, seen]) for position, name in inputs}
         self.ahead_bounds = {name: _bounds(known_ahead(name)) for name in self.columns.ahead}
+
+    def _bound(self, known: np.ndarray) -> None:
+        for name, (low, high) in self.bounds.items():
+            series = known[:, self.columns.prepared.index(name)]
+            series.clip(low, high, out=series)
 
     def _treat_outliers(
         self, known: np.ndarray, truth: np.ndarray, training: np.ndarray, origins: np.ndarray

@@ -93,8 +93,11 @@ class Splits:
         """Why a station cannot be trained, validated or tested once its faulty readings are set aside, if so."""
         checked = self.scope & ~np.isnan(panel.values["o3"][position])
         measured = self.scope & ~np.isnan(panel.observed[position])
-        if not all(checked[: len(fold.seen)][fold.seen].any() for fold in [*self.validation, self.test_fold(0)]):
-            return "no valid ozone in the training period"
+        *validation, test = (
+            checked[: len(fold.seen)][fold.seen].sum() for fold in [*self.validation, self.test_fold(0)]
+        )
+        if test < MIN_TRAINING_ROWS or not all(validation):
+            return "too little valid ozone in the training period"
         if not any(len(self._reaching(checked, fold.test)) for fold in self.validation):
             return "no valid ozone in the validation period"
         if not len(self._reaching(measured, self.test_origins)):

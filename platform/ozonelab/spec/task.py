@@ -1,6 +1,7 @@
 """What is forecast, from what, and how the data is split."""
 
 import re
+import unicodedata
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,7 @@ from ozonelab.spec.values import Duration, Listed, Lowered, Names, Period, durat
 
 DAY = timedelta(days=1)
 Steps = Annotated[int, Field(ge=0, le=2000)]
+_TYPESET = str.maketrans("×÷−–", "*/--")
 
 
 class _Stored(Section):
@@ -134,6 +136,37 @@ class Selection(Section):
     """Subject ozone's lags to the selection too. Otherwise they are always kept."""
 
 
+class DerivedInput(Section):
+    """An input that is computed from other columns. A formula may be given in its place."""
+
+    formula: str | None = Field(default=None, min_length=1, max_length=300)
+    """Arithmetic on columns, such as `o3 + no2` or `no2 / max(nox, 1)`."""
+    function: str | None = None
+    """`file.py:name` beside the experiment file, or an import path. It takes one station's DataFrame, indexed by
+    time, and returns a value for each row."""
+    reads: Names = ()
+    """The columns that `function` is given."""
+
+    @field_validator("formula")
+    @classmethod
+    def _plain(cls, formula: str | None) -> str | None:
+        return formula and " ".join(unicodedata.normalize("NFKC", formula).translate(_TYPESET).lower().split())
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.formula) == bool(self.function) or bool(self.function) != bool(self.reads):
+            raise ValueError("give either a formula, or a function with the columns that it reads")
+        return self
+
+    @property
+    def reads_ozone(self) -> bool:
+        return "o3" in (self.reads or re.findall(r"\w+", self.formula or ""))
+
+
+def _as_formula(given: Any) -> Any:
+    return given if isinstance(given, dict | DerivedInput) else {"formula": given}
+
+
 class FeatureSet(_Stored):
     """What a model is given."""
 
@@ -149,6 +182,11 @@ class FeatureSet(_Stored):
         default_factory=dict
     )
     """The mean and maximum over so many steps, by column or group, such as `{nox: [8], o3: [24, 168]}`."""
+    derived: dict[
+        Annotated[str, Lowered, Field(pattern=r"^[a-z]\w{0,49}$")],
+        Annotated[DerivedInput, BeforeValidator(_as_formula, json_schema_input_type=DerivedInput | str)],
+    ] = Field(default_factory=dict)
+    """Further inputs by name, such as `{ox: o3 + no2}`. Each is known once the latest of its columns is."""
     calendar: bool = False
     """The target's time of day, time of year and day of the week."""
     known_ahead: Names = ()
@@ -163,7 +201,9 @@ class FeatureSet(_Stored):
 
     @property
     def reads_ozone(self) -> bool:
-        return bool(self.ozone_lags or self.same_hour or any("o3" in re.findall(r"\w+", key) for key in self.rolling))
+        rolls_ozone = any("o3" in re.findall(r"\w+", entry) for entry in self.rolling)
+        derives_ozone = any(derived.reads_ozone for derived in self.derived.values())
+        return bool(self.ozone_lags or self.same_hour or rolls_ozone or derives_ozone)
 
 
 class Preprocessing(_Stored):

@@ -1,12 +1,10 @@
 """An experiment and its data, as a list of cells. Every mistake is found here, before anything starts."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ozonelab.data.observations import Observations
@@ -18,7 +16,8 @@ from ozonelab.models.resolve import resolve
 from ozonelab.pipeline.daily import Goal
 from ozonelab.pipeline.days import check_metric
 from ozonelab.pipeline.recipe import Recipe
-from ozonelab.samples.columns import Columns, chemistry_forecasts, column_of, members, named_columns
+from ozonelab.samples.ablations import OZONE
+from ozonelab.samples.columns import Columns, chemistry_forecasts, members
 from ozonelab.samples.network import Network
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Splits
@@ -27,14 +26,13 @@ from ozonelab.spec.models import ModelEntry
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 from ozonelab.standards.limits import rule_of
-from ozonelab.sweep.ablations import OZONE, Ablation, ablations
 from ozonelab.sweep.cell import Cell
+from ozonelab.sweep.inputs import Inputs, notes_on_inputs_ahead
 from ozonelab.sweep.keys import code_key, key
 from ozonelab.sweep.periods import Group, OwnTest, Periods, days_with_ozone, shared_groups
 from ozonelab.sweep.space import Search
 
 MAX_CELLS = 100_000
-_ENOUGH_AHEAD = 0.8
 Models = dict[str, tuple[Model, ModelEntry, Search]]
 Pair = tuple[str, str]
 """A model and a feature set."""
@@ -75,14 +73,13 @@ class Plan:
         self.skipped: list[Skipped] = []
         self.notes: set[str] = set()
         self.periods: dict[str, Periods] = {}
-        self.feature_sets: dict[str, FeatureSet] = {}
-        """The experiment's, and their ablations."""
-        self.ablations: dict[str, Ablation] = {}
+        self.inputs = Inputs(experiment.feature_sets, self.network)
+        self.feature_sets, self.ablations = self.inputs.feature_sets, self.inputs.ablations
         self.stations = choose_stations(experiment.stations, self.network.stations)
         self._groups: dict[str, Group] = {}
         self._code: dict[Pair, str] = {}
 
-        self._resolve_feature_sets()
+        self._check_delays()
         pairs = self.pairs()
         if len(self.stations) * len(pairs) > MAX_CELLS:
             raise SpecError(f"the experiment has more than {MAX_CELLS:,} cells, the limit.")
@@ -117,7 +114,7 @@ class Plan:
                     if ablation.of == whole and not (ablation.without == OZONE and model.reads_ozone)
                 ]
         in_use = {feature_set for _, feature_set in pairs} or self.feature_sets
-        reads_chemistry = any(chemistry_forecasts(self._archive_columns(name)) for name in in_use)
+        reads_chemistry = any(chemistry_forecasts(self.inputs.archive_columns(name)) for name in in_use)
         chemistry = [name for name in CHEMISTRY_BASELINES if reads_chemistry or name in self.experiment.models]
         return pairs + [(name, BASELINE) for name in (*BASELINES, *chemistry)]
 
@@ -125,7 +122,9 @@ class Plan:
         """Built when needed and not kept, so that the driver holds the data once."""
         group = self._groups[stations[0]]
         neighbours = self.experiment.preprocessing.fill == "neighbours"
-        panel = group.applied_to(self.network.panel(stations, self._columns, group.span, neighbours, self._archived))
+        panel = group.applied_to(
+            self.network.panel(stations, self.inputs.columns, group.span, neighbours, self.inputs.archived)
+        )
         return replace(panel, held_out=len(self._held_out.intersection(stations)) if len(stations) > 1 else 0)
 
     def table(self) -> pd.DataFrame:
@@ -140,25 +139,10 @@ class Plan:
             "station", kind="stable", ignore_index=True
         )
 
-    def _resolve_feature_sets(self) -> None:
-        network = self.network
-        self._columns: list[str] = []
-        for name, features in self.experiment.feature_sets.items():
-            self._columns += named_columns(features, network.columns, network.forecast_columns)
-            reduced = ablations(name, features, network)
-            if taken := [one.name for one in reduced if one.name in self.experiment.feature_sets]:
-                raise SpecError(f"feature_sets.{name}.ablate makes a set '{taken[0]}'. Give yours another name.")
-            self.ablations |= {one.name: one for one in reduced}
-            self.feature_sets |= {name: features} | {one.name: rest for one, rest in reduced.items()}
-        self._archived = [column for name in self.feature_sets for column in self._archive_columns(name)]
+    def _check_delays(self) -> None:
         for entry in self.task.delay if isinstance(self.task.delay, dict) else ():
-            if members(entry) == [entry] and entry not in network.columns:
-                raise SpecError("task.delay: " + unknown("column", entry, network.columns))
-
-    def _archive_columns(self, feature_set: str) -> list[str]:
-        archived = self.network.forecast_columns
-        named = [name for entry in self.feature_sets[feature_set].known_ahead for name in members(entry, archived)]
-        return [name for name in named if name in archived]
+            if members(entry) == [entry] and entry not in self.network.columns:
+                raise SpecError("task.delay: " + unknown("column", entry, self.network.columns))
 
     def _stations_held_out(self, has_pooled: bool) -> set[str]:
         if not (names := self.experiment.split.held_out):
@@ -203,7 +187,7 @@ class Plan:
 
     def _group(self, stations: Sequence[str]) -> tuple[Group, Splits, Panel]:
         span = self.network.span(stations)
-        panel = self.network.panel(stations, (), span, ahead=self._archived)
+        panel = self.network.panel(stations, (), span, ahead=self.inputs.archived)
         # Which stations are held out is a matter of a pooled model's panel, and changes no other cell.
         split = self.experiment.split.model_copy(update={"held_out": ()})
         group = Group(tuple(stations), span, split, days_with_ozone(panel) if len(stations) > 1 else None)
@@ -226,10 +210,10 @@ class Plan:
                 continue
             columns = recipe.columns
             if (name, feature_set) not in self._code:
-                self._code[name, feature_set] = code_key(recipe.model)
+                self._code[name, feature_set] = key(code_key(recipe.model), *self.inputs.code_keys(recipe.features))
             if model.pretrained:
                 self.notes.add(f"{name} is pretrained, and may have seen public data such as yours in its training.")
-            self.notes.update(_notes_on_inputs_ahead(feature_set, columns, panel, splits))
+            self.notes.update(notes_on_inputs_ahead(feature_set, columns, panel, splits))
             read = [*map(fingerprint, columns.past), *(fingerprint(variable, ahead=True) for variable in columns.ahead)]
             self.cells.append(
                 Cell(
@@ -253,7 +237,7 @@ class Plan:
     def _recipe(self, name: str, feature_set: str, panel: Panel, splits: Splits) -> Recipe:
         model, entry, _ = self.models[name]
         if name in CHEMISTRY_BASELINES:
-            issued = self._read_with_chemistry(panel, splits)
+            issued = self.inputs.beside_chemistry(panel, splits)
             if name != "analog":
                 issued = tuple(chemistry_forecasts(issued))
             as_issued = Preprocessing(bound_inputs=False)
@@ -262,25 +246,12 @@ class Plan:
             return Recipe(model, self.task, FeatureSet(), Columns(), Preprocessing())
         features = self.feature_sets[feature_set]
         features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
-        columns = Columns.of(features, panel, splits.training_rows)
+        columns = self.inputs.at(feature_set, panel, splits)
         if model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar):
             raise NotApplicable("the feature set gives this model no input")
         return Recipe(
             model.with_selection(features.select), self.task, features, columns, self.experiment.preprocessing
         )
-
-    def _read_with_chemistry(self, panel: Panel, splits: Splits) -> tuple[str, ...]:
-        """The forecasts that all feature sets with a chemistry forecast read, so that no baseline knows more."""
-        sets = []
-        for features in self.feature_sets.values():
-            with suppress(NotApplicable):
-                issued = Columns.of(features, panel, splits.training_rows).issued
-                if chemistry_forecasts(issued):
-                    sets.append(issued)
-        if not sets:
-            raise NotApplicable("no feature set reads a chemistry forecast that the training period has here")
-        shared = tuple(name for name in sets[0] if all(name in issued for issued in sets))
-        return shared if chemistry_forecasts(shared) else sets[0]
 
     def _skip(self, stations: tuple[str, ...], pairs: list[Pair], reason: str) -> None:
         self.skipped += [Skipped(station, *pair, reason) for station in stations for pair in pairs]
@@ -291,22 +262,3 @@ def _with_rule(experiment: Experiment) -> Task:
     if task.target != "mda8" or task.mda8_rule:
         return task
     return task.model_copy(update={"mda8_rule": rule_of(experiment.standard)})
-
-
-def _notes_on_inputs_ahead(feature_set: str, columns: Columns, panel: Panel, splits: Splits) -> Iterator[str]:
-    if measured := [column_of(variable) for variable in columns.ahead if variable not in columns.issued]:
-        yield (
-            f"Feature set {feature_set} reads {', '.join(dict.fromkeys(measured))} ahead without issue times, so its "
-            "results are a perfect-forecast upper bound."
-        )
-    origins, leads = splits.test_origins[:, None], splits.leads[[0, len(splits.leads) // 2, -1]]
-    scarce = [
-        column_of(variable)
-        for variable in columns.ahead
-        if np.mean(~np.isnan(panel.ahead(variable, origins, leads))) < _ENOUGH_AHEAD
-    ]
-    if scarce and feature_set != BASELINE:
-        yield (
-            f"Under {_ENOUGH_AHEAD:.0%} of some stations' test forecasts have {', '.join(dict.fromkeys(scarce))} "
-            "ahead. The others do without, so the scores understate what a full supply would be worth."
-        )

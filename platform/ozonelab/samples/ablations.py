@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ozonelab.errors import SpecError, unknown
-from ozonelab.samples.columns import FORECASTS, members, named_columns
+from ozonelab.samples.columns import FORECASTS, columns_read, members, named_columns
 from ozonelab.samples.network import Network
 from ozonelab.spec.task import FeatureSet
 
@@ -48,8 +48,10 @@ def ablations(name: str, features: FeatureSet, network: Network) -> dict[Ablatio
 def _without_each(features: FeatureSet, network: Network) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each group's name, and the keys that change when it is left out."""
     for entry in dict.fromkeys([*features.inputs, *features.rolling]):
-        if columns := set(members(entry)) - {"o3"}:
+        if columns := set(members(entry)) - {"o3", *features.derived}:
             yield _label(entry), _without_columns(features, columns, network)
+    for name in features.derived:
+        yield name, _without_columns(features, {name}, network)
     for entry in features.known_ahead:
         label = FORECASTS if _label(entry) == FORECASTS else f"{_label(entry)}_ahead"
         yield label, {"known_ahead": tuple(other for other in features.known_ahead if other != entry)}
@@ -61,7 +63,9 @@ def _without_each(features: FeatureSet, network: Network) -> Iterator[tuple[str,
 
 
 def _without_columns(features: FeatureSet, columns: set[str], network: Network) -> dict[str, Any]:
-    """A column must not come back through a group that holds it too, or through its rolling mean."""
+    """A column must not come back through a group that holds it too, its rolling mean or an input derived from it."""
+    derived = {name: one for name, one in features.derived.items() if columns.isdisjoint([name, *columns_read(one)])}
+    columns = columns | (features.derived.keys() - derived.keys())
 
     def rest(entry: str) -> str:
         if not columns.intersection(members(entry)):
@@ -70,6 +74,7 @@ def _without_columns(features: FeatureSet, columns: set[str], network: Network) 
         return "|".join(kept) + "?" if kept else ""
 
     return {
+        "derived": derived,
         "inputs": tuple(filter(None, map(rest, features.inputs))),
         "rolling": {rest(entry): sizes for entry, sizes in features.rolling.items() if rest(entry)},
     }

@@ -1,0 +1,1 @@
+"""Inputs that an experiment computes from other columns."""
