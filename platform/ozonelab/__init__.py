@@ -12,6 +12,8 @@ _MODULE_OF = {
         "api.bundle": ["bundle", "repeat"],
         "api.catalogue": ["catalogue", "schema"],
         "api.cluster": ["submit", "job_status", "job_logs", "stop_job"],
+        "api.compare": ["compare"],
+        "api.launches": ["launches", "restore", "storage", "remove"],
         "api.forecasting": ["forecast"],
         "api.launch": ["run", "dry_run"],
         "api.observations": ["read_data", "show_data", "export_data"],

@@ -26,10 +26,11 @@ class Recipe:
 
     def pipeline(self, params: Mapping[str, Any], seed: int) -> "Pipeline":
         # Planning needs recipes, and should not wait for scikit-learn.
+        from ozonelab.models.fallback import WithFallback
         from ozonelab.pipeline.pipeline import Pipeline
         from ozonelab.samples.preparation import Preparation
 
-        return Pipeline(
-            Preparation(self.task, self.features, self.columns, self.preprocessing),
-            self.model.forecaster(params, seed),
-        )
+        model = self.model.forecaster(params, seed)
+        if self.columns.issued and not self.model.reads_gaps:
+            model = WithFallback(model)
+        return Pipeline(Preparation(self.task, self.features, self.columns, self.preprocessing), model)

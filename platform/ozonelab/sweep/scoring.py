@@ -94,7 +94,7 @@ def _threshold(daily: pd.DataFrame, calibration: Calibration) -> dict[str, float
 
 def _details(cell: Cell, validation: Validation, blocks: list[Test], forecast: Forecast) -> dict[str, Any]:
     columns = cell.recipe.columns
-    details = {"inputs": [*columns.past[1:], *(f"{name} ahead" for name in columns.ahead)]} | blocks[0].details
+    details = {"inputs": [*columns.prepared[1:], *(f"{name} ahead" for name in columns.ahead)]} | blocks[0].details
     if any(block.details.get("converged") is False for block in blocks):
         details["converged"] = False
     if weights := validation.weights.get("weights"):
