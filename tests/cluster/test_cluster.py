@@ -147,6 +147,66 @@ def test_promote_and_forecast_through_the_server(cluster):
     assert list(forecast["model"]) == ["mine"] and forecast["predicted"].between(0, 400).all()
 
 
+ADD_COLLEAGUE = """
+import os, sys
+from mlflow import MlflowClient
+from mlflow.server.auth.client import AuthServiceClient
+logins = AuthServiceClient(os.environ["MLFLOW_TRACKING_URI"])
+if sys.argv[1] == "create":
+    logins.create_user("ayse", sys.argv[2])
+else:
+    experiment = MlflowClient().get_experiment_by_name("team")
+    logins.grant_user_permission("ayse", "experiment", experiment.experiment_id, "MANAGE")
+    logins.grant_user_permission("ayse", "registered_model", "team", "MANAGE")
+"""
+
+
+def test_two_users_launch_compare_and_promote_at_once(cluster):
+    colleague = {"MLFLOW_TRACKING_USERNAME": "ayse", "MLFLOW_TRACKING_PASSWORD": "only-for-this-test"}
+    users = [(cluster.head, {}), (cluster.laptop, colleague)]
+    run = "run", "sleepy.yaml", "--set=name=team", "--set=explain=none", "--workers=1"
+
+    def at_once(*commands):
+        started = [cluster.start(host, *words, **login) for (host, login), words in zip(users, commands, strict=True)]
+        for process in started:
+            assert_succeeds(process)
+
+    def table(*words):
+        return pd.read_csv(io.StringIO(cluster.check(cluster.laptop, *words, "--csv", **colleague)))
+
+    cluster.check(cluster.head, *run, "--set=trials=2")
+    cluster.check(cluster.head, "promote", "team", "--models=mine")
+    cluster.laptop.check("python", "-c", ADD_COLLEAGUE, "create", "only-for-this-test", **cluster.user)
+    first = table("results", "team")
+    status, output = ended(cluster.start(cluster.laptop, *run, "--set=trials=3", **colleague))
+    assert status == 2 and "no permission" in output, output
+    cluster.laptop.check("python", "-c", ADD_COLLEAGUE, "grant", **cluster.user)
+
+    # Both search the same cell, and neither can end before the other has begun.
+    hold(cluster.head, cluster.laptop)
+    drivers = [
+        cluster.start(host, *run, f"--set=trials={trials}", **login)
+        for (host, login), trials in zip(users, (4, 5), strict=True)
+    ]
+    wait_until_held(cluster.head, cluster.laptop)
+    release(cluster.head, cluster.laptop)
+    for driver in drivers:
+        assert_succeeds(driver)
+    assert table("launches", "team")["launch"].tolist() == [1, 2, 3]
+    runs = cluster.runs("team")
+    assert {run["status"] for run in runs} == {"FINISHED"}
+    assert [sum(f"launch_{number}" in run for run in runs) for number in (1, 2, 3)] == [5, 5, 5]
+    pd.testing.assert_frame_equal(table("results", "team", "--launch=1"), first)
+
+    at_once(("compare", "team"), ("compare", "team", "--launch=1"))
+    at_once(*[("promote", "team", "--models=mine", f"--launch={number}") for number in (2, 3)])
+    assert sorted(table("versions", "team")["launch"]) == [1, 2, 3]
+
+    cluster.check(cluster.head, *run, "--set=trials=2", "--set=seed=2")
+    assert "Removed launch 4" in cluster.check(cluster.laptop, "remove", "team", "--launch=4", **colleague)
+    assert table("storage", "team")["launch"].tolist() == [1, 2, 3]
+
+
 def assert_refused(process, cause):
     status, output = ended(process)
     lines = [line for line in output.splitlines() if not re.match("refused: up to|Quality checks", line)]

@@ -48,6 +48,7 @@ data: observations.parquet
 split: {test: 10d}
 models: {slow: {model: "slow.py:Slow", search: {alpha: {low: 0.1, high: 10000.0, log: true}}}}
 tuning: {trials: 16}
+explain: none
 """
 TRIALS = 2 * 16
 

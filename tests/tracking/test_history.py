@@ -250,6 +250,28 @@ def test_removing_launches_keeps_what_others_need(name, launch, module_home, tmp
     assert launch(seed=6).launch == 5
 
 
+def test_a_launch_shows_itself_and_gives_its_charts_and_scores_by_period(name, launch, capsys):
+    first = launch(name=f"<b>{name}", explain="winner")
+    launch(SECOND, name=first.name)
+    assert "&lt;b&gt;" in first._repr_html_()
+    assert all(text in repr(first) for text in ("launch 1", "SIMULATED", "climatology", first.finding[0]))
+    stored = ozonelab.read_report(first.name, 1)
+    assert (first.charts, first.tables) == (stored.charts, stored.tables)
+    pd.testing.assert_frame_equal(first.table(first.tables[0]), stored.table(first.tables[0]))
+    assert first.figure(next(iter(first.charts))).data
+    assert "importance.temperature" in Store().run(ridge_run(first)).data.metrics
+
+    capsys.readouterr()
+    assert main(["results", first.name, "--by", "hour", "--launch", "1", "--csv"]) == 0
+    by_hour = pd.read_csv(io.StringIO(capsys.readouterr().out)).query("model == 'ridge'")
+    rows = ozonelab.predictions(first.name, 1, quantiles=[0.9, 0.1]).query("model == 'ridge'")
+    by_hand = (rows["predicted"] - rows["observed"]).abs().groupby(rows["time"].dt.hour).mean()
+    np.testing.assert_allclose(by_hour["mae"], by_hand)
+    assert ((rows["lower"] <= rows["q10"]) & (rows["q10"] < rows["q90"]) & (rows["q90"] <= rows["upper"])).all()
+    with pytest.raises(ozonelab.OzonelabError, match="between 0 and 1"):
+        ozonelab.predictions(first.name, quantiles=[90])
+
+
 def test_names_that_make_the_same_file_name_stay_apart(launch, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = ["north/v2?", "north_v2_"]

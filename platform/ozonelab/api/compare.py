@@ -13,6 +13,7 @@ from ozonelab.evaluation.launch import PAIR
 from ozonelab.evaluation.leaderboard import scored
 from ozonelab.evaluation.losses import LOSSES
 from ozonelab.spec.loading import experiment_name
+from ozonelab.standards.limits import standard
 from ozonelab.tracking.launches import StoredLaunch, stored_launch, stored_launches
 from ozonelab.tracking.provenance import differences
 from ozonelab.tracking.store import plain_errors
@@ -79,7 +80,7 @@ def _chosen(name: str, other: str | None, numbers: list[int]) -> tuple[StoredLau
 def _shared_metric(first: StoredLaunch, second: StoredLaunch) -> str:
     """The second's own if both can be scored by it."""
     scores = [launch.table("results").get(second.metric) for launch in (first, second)]
-    same_event = second.metric != "brier" or first.provenance.limit == second.provenance.limit
+    same_event = second.metric != "brier" or first.provenance.standard == second.provenance.standard
     return second.metric if same_event and all(one is not None and one.notna().any() for one in scores) else "rmse"
 
 
@@ -104,9 +105,10 @@ def _gaps(first: StoredLaunch, second: StoredLaunch, metric: str) -> list[tuple]
         if pair in ranked[0]:
             contests.setdefault((pair, pair), " · ".join(pair))
     sides = _Forecasts(first, metric), _Forecasts(second, metric)
-    rows = []
+    rows, stored = [], second.provenance
+    limits = standard(stored.standard, stored.unit) if metric == "brier" and stored.standard else None
     for (one, two), name in contests.items():
-        found = gap(sides[1].of(two), sides[0].of(one), metric, second.provenance.limit)
+        found = gap(sides[1].of(two), sides[0].of(one), metric, limits)
         if found.rows:
             scores = found.second, found.first, found.difference, found.low, found.high, found.p
             rows.append((name, metric, *scores, str(found.verdict), found.stations, found.rows))
@@ -122,7 +124,7 @@ class _Forecasts:
 
     def of(self, pair: Pair) -> pd.DataFrame:
         table = self._cells if self._daily is None else self._daily
-        rows = table[(table[PAIR] == pair).all(axis=1)]
+        rows = table[(table["model"] == pair[0]) & (table["feature_set"] == pair[1])]
         if self._daily is not None:
             return rows
         return pd.concat([self._launch.cell_table(run_id, "predictions") for run_id in rows["run_id"]])

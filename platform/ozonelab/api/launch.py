@@ -84,8 +84,9 @@ def launch(
             sweep(plan, runs, address, workers, reporter)
             reporter.stage("writing the report")
             stored, is_new = summarise(plan, runs, command)
+            page = stored.read("report.html")
             (home() / "reports").mkdir(exist_ok=True)
-            report = write_page(stored.read("report.html"), home() / "reports" / f"{file_stem(name)}.html")
+            report = write_page(page, home() / "reports" / f"{file_stem(name)}.html")
         root = without_login(store.uri).rstrip("/") if store.is_http else "http://127.0.0.1:5000"
         return Finished(
             name=name,
@@ -97,6 +98,7 @@ def launch(
             launch=stored.number,
             is_new=is_new,
             finding=stored.provenance.finding,
+            page=page,
         )
 
 

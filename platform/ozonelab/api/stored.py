@@ -3,6 +3,7 @@
 import webbrowser
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,6 +17,9 @@ from ozonelab.spec.loading import experiment_name
 from ozonelab.tracking.launches import StoredLaunch, stored_launch
 from ozonelab.tracking.store import plain_errors
 from ozonelab.tracking.ui import serving
+
+if TYPE_CHECKING:
+    from ozonelab.report.reader import Report
 
 _MOST_QUANTILES = 99
 
@@ -32,6 +36,22 @@ def results(experiment: str | Path, launch: int | None = None) -> pd.DataFrame:
             f"{stored.number} keeps their scores, but they cannot be promoted until `{stored.restore_command}`.",
         ]
     return table
+
+
+@plain_errors()
+def results_by(experiment: str | Path, by: str, launch: int | None = None) -> pd.DataFrame:
+    """Test scores by season, year, month, hour or lead, with the launch's own winner and baselines."""
+    from ozonelab.evaluation.profiles import breakdown
+
+    stored = stored_launch(experiment_name(experiment), launch)
+    table = stored.table("results")
+    cells = scored(table)
+
+    def at(station: str) -> pd.DataFrame:
+        run_ids = cells.loc[cells["station"] == station, "run_id"]
+        return pd.concat([stored.cell_table(run_id, "predictions") for run_id in run_ids], ignore_index=True)
+
+    return breakdown(table, at, stored.metric, by)
 
 
 @plain_errors()
@@ -61,6 +81,14 @@ def write_report(experiment: str | Path, out: str | Path | None = None, launch: 
     with plain_errors():
         page = stored_launch(name, launch).read("report.html")
     return write_page(page, out or (f"{file_stem(name)}.{launch}.html" if launch else f"{file_stem(name)}.html"))
+
+
+@plain_errors()
+def read_report(experiment: str | Path, launch: int | None = None) -> "Report":
+    """The report's charts as Plotly figures, and its tables as DataFrames."""
+    from ozonelab.report.reader import Report
+
+    return Report(stored_launch(experiment_name(experiment), launch).read("report.html").decode())
 
 
 def ui(experiment: str | Path | None = None, port: int = 5000, browser: bool = True, launch: int | None = None) -> None:

@@ -11,18 +11,21 @@ from ozonelab.api import own_code
 from ozonelab.data.export import to_csv_text
 from ozonelab.evaluation.launch import CELL, Launch
 from ozonelab.evaluation.leaderboard import scored
+from ozonelab.evaluation.losses import LOSSES
 from ozonelab.pipeline import daily
 from ozonelab.pipeline.network import with_network
 from ozonelab.spec.values import spell, spell_period
 from ozonelab.spec.yaml_text import parse_yaml, to_yaml
+from ozonelab.sweep.explaining import cells_to_explain
 from ozonelab.sweep.keys import key, module_key, versions
 from ozonelab.sweep.plan import Plan
-from ozonelab.sweep.results import results_table
+from ozonelab.sweep.results import results_table, with_methods
 from ozonelab.sweep.sweep import skipped_key
 from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.launch_recorder import NewLaunch, launches_so_far, record_launch
 from ozonelab.tracking.launches import StoredLaunch, cell_json, describe_source
 from ozonelab.tracking.provenance import Provenance, dotted
+from ozonelab.tracking.recorder import read_explanation
 from ozonelab.tracking.store import FORMAT, Store
 
 
@@ -61,12 +64,15 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[StoredLau
         return earlier[-1], False
 
     from ozonelab.evaluation.comparison import compare
+    from ozonelab.report.finding import headlines
     from ozonelab.report.page import render
 
     contents = _contents(plan, runs.store, results, settings, command)
     comparison = compare(contents)
+    results = with_methods(results, contents.details)
     files: dict[str, str | bytes] = {"experiment.yaml": settings, "report.html": render(contents, comparison)}
     files["set_aside.csv"] = to_csv_text(_set_aside(plan))
+    files["set_aside_periods.csv"] = to_csv_text(_set_aside_periods(plan))
     files[own_code.FILE] = own_code.dump_own_code(plan)
     if len(contents.daily):
         files["daily.parquet"] = contents.daily.to_parquet(index=False, compression="zstd")
@@ -79,7 +85,7 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[StoredLau
     }
     for name, table in ("results", results), ("leaderboard", comparison.leaderboard):
         files |= {f"{name}.parquet": table.to_parquet(index=False), f"{name}.csv": to_csv_text(table)}
-    provenance = replace(provenance, finding=[])
+    provenance = replace(provenance, finding=headlines(contents, comparison))
     cell_runs = _with_skipped_runs(plan, runs, results)
     new = NewLaunch(launch_key, command, experiment.tuning.metric, provenance, cell_runs, comparison.leaderboard, files)
     return record_launch(runs, experiment.name, new), True
@@ -93,7 +99,7 @@ def _with_skipped_runs(plan: Plan, runs: ExperimentRuns, results: pd.DataFrame) 
 
 
 def _provenance(plan: Plan, settings: str) -> Provenance:
-    observations, limits = plan.observations, plan.goal.standard
+    observations = plan.observations
     table = observations.table[observations.table["station"].isin(plan.stations)]
     archive = observations.forecasts
     data = {}
@@ -111,8 +117,7 @@ def _provenance(plan: Plan, settings: str) -> Provenance:
         versions={"Python": platform.python_version()} | versions(),
         source=f"{describe_source(plan.experiment.data.source, len(plan.stations))}, {_span(table)}",
         unit=observations.unit,
-        step_seconds=pd.Timedelta(plan.network.step).total_seconds(),
-        limit=limits.limit_8h if limits else None,
+        standard=plan.experiment.standard,
     )
 
 
@@ -126,7 +131,12 @@ def _set_aside(plan: Plan) -> pd.DataFrame:
     return pd.DataFrame([row for row in rows if row[0] in plan.stations], columns=checked.columns)
 
 
-def joined_tables(store: Store, cells: pd.DataFrame, name: str) -> pd.DataFrame:
+def _set_aside_periods(plan: Plan) -> pd.DataFrame:
+    periods = plan.network.set_aside_periods
+    return periods[periods["station"].isin(plan.stations)]
+
+
+def _joined_tables(store: Store, cells: pd.DataFrame, name: str) -> pd.DataFrame:
     """One stored table of each of these cells, as one."""
     kinds = {column: pd.CategoricalDtype(cells[column].unique()) for column in CELL}
     tables = [pd.read_parquet(io.BytesIO(store.read(run_id, f"{name}.parquet"))) for run_id in cells["run_id"]]
@@ -136,7 +146,7 @@ def joined_tables(store: Store, cells: pd.DataFrame, name: str) -> pd.DataFrame:
 def _daily(plan: Plan, store: Store, cells: pd.DataFrame) -> pd.DataFrame:
     """One model and feature set at a time, since the stored tables are far wider than the result."""
     tables = [
-        with_network(joined_tables(store, own, "daily").astype(dict.fromkeys(CELL, str)), plan.goal)
+        with_network(_joined_tables(store, own, "daily").astype(dict.fromkeys(CELL, str)), plan.goal)
         for _, own in cells.groupby(CELL[1:], sort=False)
     ]
     filled = [table[daily.COLUMNS] for table in tables if len(table)]
@@ -157,13 +167,19 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         if cell.search.space and (names := (cell.stations[0], cell.model, cell.feature_set)) in run_of
         for one in cell_json(store, run_of[names], "trials")
     ]
+    explained = [
+        (station, cell.model, cell.feature_set) for cell in cells_to_explain(plan, results) for station in cell.stations
+    ]
+    explanations = {
+        names: found for names in explained if names in run_of and (found := read_explanation(store, run_of[names]))
+    }
     return Launch(
         name=experiment.name,
         description=experiment.description,
         command=command,
         settings=settings,
         results=results,
-        predictions=lambda station: joined_tables(store, cells[cells["station"] == station], "predictions"),
+        predictions=lambda station: _joined_tables(store, cells[cells["station"] == station], "predictions"),
         step=pd.Timedelta(plan.network.step),
         unit=observations.unit,
         target=plan.task.target,
@@ -177,6 +193,9 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         details={names: cell_json(store, run_id, "details") for names, run_id in run_of.items()},
         observations=plan.network.checked(plan.stations),
         set_aside=_set_aside(plan),
+        set_aside_periods=_set_aside_periods(plan),
+        intervals=experiment.intervals,
+        explanations=explanations,
     )
 
 
@@ -189,7 +208,7 @@ def _method(plan: Plan) -> dict[str, str]:
         "Training period": _periods({station: one.training for station, one in plan.periods.items()}),
         "Validation period": _periods({station: one.validation for station, one in plan.periods.items()}),
         "Test period": _periods({station: one.test for station, one in plan.periods.items()}),
-        "Tuning": f"{experiment.tuning.sampler}, on validation {experiment.tuning.metric.upper()}",
+        "Tuning": f"{experiment.tuning.sampler}, on validation {LOSSES[experiment.tuning.metric].title}",
         "Intervals": f"{experiment.intervals:.0%}, from validation errors, adjusted by the errors known at each origin",
         "Data": " ".join(plan.observations.credits or plan.observations.formats),
         "Data fingerprint": key(sorted({cell.data for cell in plan.cells})),

@@ -23,7 +23,10 @@ def register(top: Commands) -> None:
         "--dry-run", action="store_true", help="show the cells and the number of trials, and run nothing"
     )
 
-    add(top, "results", results, "show a launch's scores", "NAME", "--launch", "--csv")
+    results_parser = add(top, "results", results, "show a launch's scores", "NAME", "--launch", "--csv")
+    results_parser.add_argument(
+        "--by", choices=["season", "year", "month", "hour", "lead"], help="give the test scores of each such period"
+    )
     predictions_parser = add(top, "predictions", predictions, "write a launch's test forecasts", "NAME", "--launch")
     predictions_parser.add_argument("--out", required=True, metavar="FILE", help="a .parquet, .csv or .csv.gz file")
     predictions_parser.add_argument(
@@ -60,8 +63,11 @@ def run(options: Namespace) -> int:
 
 def results(options: Namespace) -> None:
     cells = ozonelab.results(options.name, options.launch)
-    printed_results.results(cells, options.csv)
-    if options.csv:
+    if options.by:
+        printed_results.breakdown(ozonelab.results_by(options.name, options.by, options.launch), cells, options.csv)
+    else:
+        printed_results.results(cells, options.csv)
+    if options.csv or options.by:
         output.warn(cells.attrs["caveats"])
 
 

@@ -1,6 +1,6 @@
 """Runs what a plan still lacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
@@ -67,7 +67,7 @@ def sweep(plan: Plan, runs: ExperimentRuns, address: str | None, workers: int | 
 def _sweep_cell(plan: Plan, runs: ExperimentRuns, cell: Cell, progress: Progress) -> Steps:
     from ozonelab.sweep.cell_sweep import CellSweep
 
-    recorder = runs.recorder(_label(plan, cell))
+    recorder = runs.recorder(_label(plan, cell.key, cell.stations, cell.model, cell.feature_set, _facts(cell)))
     yield from CellSweep(cell, recorder, progress.advance).steps()
     runs.add(cell.key, recorder.close(cell.search_key))
 
@@ -95,20 +95,13 @@ def _explain(runs: ExperimentRuns, cell: Cell, say: Callable[[str], None]) -> St
 
 def _record_skip(plan: Plan, runs: ExperimentRuns, skip: Skip) -> None:
     station, model, feature_set, reason = skip
-    label = CellLabel(
-        skipped_key(skip), [station], model, feature_set, plan.experiment.tuning.metric, _data_facts(plan)
-    )
-    recorder = runs.recorder(label)
+    recorder = runs.recorder(_label(plan, skipped_key(skip), [station], model, feature_set, {}))
     recorder.record_problem(Status.SKIPPED, reason)
-    runs.add(label.key, recorder.close(label.key))
+    runs.add(skipped_key(skip), recorder.close(skipped_key(skip)))
 
 
-def _data_facts(plan: Plan) -> dict[str, str]:
-    return {"unit": plan.observations.unit or "unknown", "simulated": str(plan.observations.simulated).lower()}
-
-
-def _label(plan: Plan, cell: Cell) -> CellLabel:
-    facts = _data_facts(plan) | {
+def _facts(cell: Cell) -> dict[str, str]:
+    return {
         "data_fingerprint": cell.data,
         "code_fingerprint": cell.code,
         "split": cell.split.method,
@@ -116,4 +109,12 @@ def _label(plan: Plan, cell: Cell) -> CellLabel:
         "perfect_forecast": str(cell.perfect_forecast).lower(),
         "versions": ", ".join(f"{name} {version}" for name, version in versions().items()),
     }
-    return CellLabel(cell.key, cell.stations, cell.model, cell.feature_set, cell.search.metric, facts)
+
+
+def _label(
+    plan: Plan, cell_key: str, stations: Sequence[str], model: str, feature_set: str, facts: dict[str, str]
+) -> CellLabel:
+    unit, simulated = plan.observations.unit or "unknown", plan.observations.simulated
+    data = f"{unit}, SIMULATED" if simulated else unit
+    facts = facts | {"unit": unit, "simulated": str(simulated).lower()}
+    return CellLabel(cell_key, stations, model, feature_set, plan.experiment.tuning.metric, facts, data)

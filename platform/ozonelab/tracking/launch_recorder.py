@@ -155,7 +155,9 @@ def _describe(
 ) -> None:
     report, cells = links.report_link(experiment_id, run_id), links.view_link(experiment_id, links.launch_tag(number))
     lines = [typed, f"[Report]({report}) · [Leaderboard]({cells})", *map(_literal, finding)]
-    summary = f"val {float(overview.validation):.4g}, test {float(overview.test):.4g}" if overview.winner else ""
+    summary = (
+        links.summary(overview.metric, float(overview.validation), float(overview.test)) if overview.winner else ""
+    )
     tags = {DESCRIPTION: "\n\n".join(filter(None, lines)), links.SUMMARY: summary}
     store.log(run_id, params=overview.params(), tags=tags, revive=False)
     store.log(run_id, params={"launch": number}, revive=False)

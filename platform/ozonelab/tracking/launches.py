@@ -130,7 +130,8 @@ class StoredLaunch:
     def provenance(self) -> Provenance:
         if self.format == 1:
             return self._provenance_from_cells()
-        return Provenance(**json.loads(self.read("provenance.json")))
+        stored = json.loads(self.read("provenance.json"))
+        return Provenance(**{name: stored[name] for name in Provenance.__match_args__ if name in stored})
 
     def overview(self, previous: "StoredLaunch | None") -> Overview:
         params = self.run.data.params

@@ -16,6 +16,8 @@ START = f"#/experiments?{urlencode(_MODE)}"
 LATEST, LAUNCHES = "leaderboard", "launches"
 SUMMARY = "mlflow.source.name"
 """The UI falls back to its default columns after Back or a reload. Of those, only Source can hold a run's scores."""
+_RUN_NAME = "attributes.`Run Name`"
+_WIDE = 260
 View = tuple[str, str]
 """The key and the value of an experiment's tag."""
 
@@ -31,14 +33,14 @@ def view_tag(view: str) -> str:
 
 def launch_view(number: int, metric: str, skill: str) -> View:
     """A launch's cells, the best on validation first."""
-    columns = [*_cell_columns(metric), f"metrics.`{skill}`", f"tags.`{launch_tag(number)}`"]
     tag = launch_tag(number)
+    columns = _cell_columns(metric, f"metrics.`{skill}`", f"tags.`{tag}`")
     return _view(tag, f"Launch {number}", f"tags.{tag} != ''", f"metrics.`val_{metric}`", True, columns)
 
 
 def sweep_view(tag: str, run_id: str, metric: str) -> View:
     """A running sweep's own run, which says how many cells are left, and under it the cells that have ended."""
-    columns = [*_cell_columns(metric), "metrics.`cells_left`", "tags.`outcome`"]
+    columns = _cell_columns(metric, "metrics.`cells_left`", "tags.`outcome`")
     return _view(LATEST, "Latest launch", f"tags.`{tag}` = '{run_id}'", "tags.`kind`", False, columns)
 
 
@@ -47,7 +49,7 @@ def as_latest(stored_view: str) -> View:
 
 
 def launches_view() -> View:
-    columns = [f"params.`{name}`" for name in ("changed", "data", "winner")]
+    columns = {"params.`changed`": 2 * _WIDE, "params.`data`": 2 * _WIDE}
     return _view(LAUNCHES, "All launches", "tags.kind = 'launch'", "attributes.start_time", False, columns)
 
 
@@ -68,14 +70,35 @@ def report_link(experiment_id: str, run_id: str) -> str:
     return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html?{urlencode(_MODE)}"
 
 
-def _cell_columns(metric: str) -> list[str]:
-    return [
-        *(f"metrics.`{name}`" for name in (f"val_{metric}", metric, "fit_seconds")),
-        *(f"params.`{name}`" for name in ("model", "feature_set", "station")),
-        *(f"tags.`{name}`" for name in ("unit", "simulated")),
-    ]
+def summary(metric: str, validation: float | None, test: float | None) -> str:
+    """The column is narrow, so the number that matters most comes first."""
+    if test is None:
+        return "" if validation is None else f"{validation:.4g} val_{metric}"
+    return f"{test:.4g} {metric}" if validation is None else f"{test:.4g} {metric}, {validation:.4g} on validation"
 
 
-def _view(view: str, title: str, condition: str, order: str, ascending: bool, columns: list[str]) -> View:
-    state = {"searchFilter": condition, "orderByKey": order, "orderByAsc": ascending, "selectedColumns": columns}
+def _cell_columns(metric: str, number: str, remark: str) -> dict[str, int]:
+    return {
+        f"metrics.`val_{metric}`": 110,
+        f"metrics.`{metric}`": 90,
+        number: 90,
+        "metrics.`fit_seconds`": 100,
+        remark: _WIDE,
+        "tags.`unit`": 70,
+        "tags.`simulated`": 90,
+        **{f"params.`{name}`": 120 for name in ("model", "feature_set", "station")},
+    }
+
+
+def _view(view: str, title: str, condition: str, order: str, ascending: bool, columns: dict[str, int]) -> View:
+    """`columns` gives their order and their widths."""
+    widths = {_RUN_NAME: _WIDE + 40} | columns
+    state = {
+        "searchFilter": condition,
+        "orderByKey": order,
+        "orderByAsc": ascending,
+        "selectedColumns": list(columns),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
+    }
     return view_tag(view), json.dumps({"name": title, "createdAt": int(time.time() * 1000), "state": json.dumps(state)})

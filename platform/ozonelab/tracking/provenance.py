@@ -31,10 +31,9 @@ class Provenance:
     source: str
     """The data in a few words."""
     unit: str | None = None
-    step_seconds: float | None = None
-    limit: float | None = None
-    """The standard's 8-hour limit."""
+    standard: str | float | None = None
     finding: list[str] = field(default_factory=list)
+    """The report's first lines."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ozonelab.evaluation.explanation import Explanation
 from ozonelab.evaluation.launch import SCORED, Status
-from ozonelab.tracking.links import SUMMARY, comparison_link
+from ozonelab.tracking.links import SUMMARY, comparison_link, summary
 from ozonelab.tracking.records import CELL_KEY, OWNER, PARENT, TRIAL_OF, CellRun, Setting, TrialRecord, pack, read_trial
 from ozonelab.tracking.store import DESCRIPTION, Store
 
@@ -29,6 +29,8 @@ class CellLabel:
     feature_set: str
     metric: str
     facts: Mapping[str, str]
+    data: str = ""
+    """Its unit, and whether it is simulated."""
 
     def name(self, station: str) -> str:
         return f"{self.model} · {self.feature_set} · {station}"
@@ -204,9 +206,8 @@ class CellRecorder:
         return comparison_link(self._experiment_id, [one.run_id for one in best_first])
 
     def _summary(self, metrics: Mapping[str, float], status: Status) -> str:
-        names = {"val": f"val_{self._label.metric}", "test": self._label.metric}
-        scores = [f"{word} {metrics[name]:.4g}" for word, name in names.items() if name in metrics]
-        return ", ".join(scores) or status
+        metric = self._label.metric
+        return summary(metric, metrics.get(f"val_{metric}"), metrics.get(metric)) or status
 
     def _run_of(self, station: str) -> str:
         if station not in self._open:
@@ -214,6 +215,10 @@ class CellRecorder:
             tags = {"kind": "cell", "model": label.model, "feature_set": label.feature_set, "station": station}
             tags |= {**label.facts, CELL_KEY: label.key, OWNER: self._owner}
             self._open[station] = self._store.open_run(self._experiment_id, label.name(station), tags)
+            # The UI's default columns have the data set, and neither parameters nor tags.
+            self._store.log_dataset(
+                self._open[station], f"{station}, {label.data}", label.facts.get("data_fingerprint", "")
+            )
         return self._open[station]
 
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import requests
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Dataset, DatasetInput, Experiment, Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
 from sqlalchemy.exc import SQLAlchemyError
@@ -201,6 +201,10 @@ class Store:
             [RunTag(name, value[:LONGEST_VALUE]) for name, value in (tags or {}).items()],
         )
         self._write(run_id, lambda: self.client.log_batch(run_id, *batch, synchronous=True), revive)
+
+    def log_dataset(self, run_id: str, name: str, fingerprint: str) -> None:
+        dataset = DatasetInput(Dataset(name[:200], fingerprint[:8] or "none", "ozonelab", "{}"))
+        self._write(run_id, lambda: self.client.log_inputs(run_id, [dataset]), revive=True)
 
     def close_run(self, run_id: str, status: str = "FINISHED", revive: bool = True) -> None:
         self._write(run_id, lambda: self.client.set_terminated(run_id, status), revive)
