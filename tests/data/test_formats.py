@@ -43,7 +43,7 @@ FILES = {
         ",,Hull,,,York,,\nDate,time,Nitric oxide,status,unit,Ozone,status,unit\n01-02-2024,01:00,5,R,ugm-3,40,R,ugm-3"
     ),
     ("OpenAQ", "Old", "ug/m3"): (
-        "location,utc,local,parameter,value,unit\nOld,2024-01-31T18:30:00Z,2024-02-01T00:00:00+05:30,o3,40,µg/m³"
+        "location,utc,local,parameter,value,unit\nOld,2024-01-31T19:30:00Z,2024-02-01T01:00:00+05:30,o3,40,µg/m³"
     ),
     ("OpenAQ", "New", "ppb"): (
         "location_name,parameter,value,unit,datetimeUtc,datetimeLocal,timezone\n"

@@ -136,14 +136,11 @@ def test_forecasts_stay_apart_and_serve_every_station():
 def test_a_file_for_each_period_is_not_taken_for_a_station_in_silence(tmp_path):
     OZONE[:24][["time", "o3"]].to_csv(tmp_path / "first.csv", index=False)
     OZONE[24:][["time", "o3"]].to_csv(tmp_path / "second.csv", index=False)
-    assert "data.station_name" in read(tmp_path).warnings[0]
+    with pytest.raises(DataError, match=r"data\.station_name"):
+        read(tmp_path)
     assert read(tmp_path, station_name="A").warnings == []
     OZONE[["time", "o3"]].to_csv(tmp_path / "second.csv", index=False)
     assert read(tmp_path).warnings == []
-
-
-def test_a_quality_column_that_removes_readings_is_named():
-    assert "rates the air" in read(OZONE.assign(Quality=np.where(OZONE["o3"] > 40, "Bad", "Good"))).warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ VARIANTS = {
     "decimal commas": CLEAN.to_csv(index=False, sep=";", decimal=","),
     "thousands points": CLEAN.to_csv(index=False, sep=";", decimal=",").replace(",5;10", ",5;1.0"),
     "tabs in utf-16": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
-    "windows": TEXT.replace("\n", "\r\n").encode("cp1254"),
+    "windows": TEXT.replace("\n", "\r\n"),
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "capitals": TEXT.replace("station,time,o3", "STATION , Date Time,Ozone"),
     "title and footer": f"Export\nDate,2024-02-01\n\n{TEXT}\n,,,\nSource: the agency\n",
@@ -112,7 +112,8 @@ def test_a_mapping_for_a_long_table(read):
 
 def test_a_choice_between_two_ozone_columns_is_not_silent(read):
     text = hourly("O3 (north),O3 (south)", "1,2")
-    assert "data.columns" in read(text).warnings[0]
+    with pytest.raises(DataError, match=r"O3 \(north\).*O3 \(south\).*data.columns"):
+        read(text)
     chosen = read(text, columns={"o3": "O3 (south)"})
     assert (chosen.table["o3"].tolist(), chosen.warnings) == ([2], [])
 

@@ -3,13 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 from ozonelab.errors import DataError
-from ozonelab.standards.units import UG_PER_PPB
+from ozonelab.standards.units import ozone_factor
 
 # Unit: (base unit, factor, offset, spellings without punctuation). Of several, the earliest is kept.
 UNITS = {
-    "ug/m3": ("ug/m3", 1, 0, "ugm3 ugm microgm3 microgramscubicmeter microgramspercubicmeter microgramspercubicmetre"),
+    "ug/m3": (
+        "ug/m3",
+        1,
+        0,
+        "ugm3 ugm microgm3 ugm3asno2 microgramscubicmeter microgramspercubicmeter microgramspercubicmetre",
+    ),
     "mg/m3": ("ug/m3", 1000, 0, "mgm3"),
     "ppb": ("ppb", 1, 0, "ppb ppbv partsperbillion nmolmol"),
     "ppm": ("ppb", 1000, 0, "ppm ppmv partspermillion"),
@@ -28,9 +34,12 @@ UNITS = {
     "mph": ("m/s", 0.44704, 0, "mph"),
     "mm": ("mm", 1, 0, "mm mmhr"),
     "inch": ("mm", 25.4, 0, "inch inches"),
-    "%": ("%", 1, 0, "% percent pct percentrelativehumidity"),
+    "%": ("%", 1, 0, "% %hr %rh percent pct percentrelativehumidity"),
     "deg": ("deg", 1, 0, "deg degree degrees derece degreescompass"),
     "sector": ("deg", 22.5, -22.5, "sector"),  # 1 to 16, clockwise from north
+    "m": ("m", 1, 0, "m meter meters metre metres"),
+    "km": ("m", 1000, 0, "km"),
+    "ft": ("m", 0.3048, 0, "ft feet"),
     "W/m2": ("W/m2", 1, 0, "wm2 wmt2"),
 }
 CONCENTRATIONS = ("ug/m3", "ppb")
@@ -39,9 +48,13 @@ _GRAMS_PER_MOLE = {"o3": 48.0, "no": 30.01, "no2": 46.01, "nox": 46.01, "co": 28
 _GRAMS_PER_MOLE |= {"benzene": 78.11, "toluene": 92.14}
 
 
+@lru_cache(maxsize=4096)
 def find_unit(text: str) -> str | None:
     """Our spelling of a unit such as `µg/m³` or `ugm-3 (FIDAS)`, if it is one."""
     plain = unicodedata.normalize("NFKC", text).lower().replace("μ", "u")
+    plain = plain.replace("微克/立方米", "ug/m3").replace("毫克/立方米", "mg/m3")
+    if text.strip() in ("°", "º"):
+        return "deg"
     return _SPELLINGS.get(re.sub(r"(?<=\S)\s*\(.*\)|[^a-z0-9%]", "", plain))
 
 
@@ -54,13 +67,13 @@ def common_unit(variable: str, units: Collection[str]) -> str:
     return first if base in CONCENTRATIONS and variable != "o3" else base
 
 
-def conversion(variable: str, source: str, target: str) -> tuple[float, float]:
-    """The factor and the offset that take a variable from one unit to another, for gases at 20 °C."""
-    variable = variable.rpartition("_")[2] if variable.rpartition("_")[2] in _GRAMS_PER_MOLE else variable
+def conversion(variable: str, source: str, target: str, rule: str = "eu") -> tuple[float, float]:
+    """The factor and the offset that take a variable from one unit to another. Gases follow the `rule`."""
+    gas = variable.rpartition("_")[2]  # as in cams_o3
     (base, factor, offset, _), (target_base, target_factor, *_) = UNITS[source], UNITS[target]
     if base != target_base:
-        if variable not in _GRAMS_PER_MOLE or {base, target_base} != set(CONCENTRATIONS):
+        if gas not in _GRAMS_PER_MOLE or {base, target_base} != set(CONCENTRATIONS):
             raise DataError(f"{variable} comes both in {source} and in {target}. Give its unit with data.units.")
-        ug_per_ppb = UG_PER_PPB["eu"] * _GRAMS_PER_MOLE[variable] / _GRAMS_PER_MOLE["o3"]
+        ug_per_ppb = ozone_factor("ppb", "ug/m3", rule) * _GRAMS_PER_MOLE[gas] / _GRAMS_PER_MOLE["o3"]
         factor *= ug_per_ppb if base == "ppb" else 1 / ug_per_ppb
     return factor / target_factor, offset

@@ -1,16 +1,19 @@
 """Read a table of predictions that was made here or elsewhere."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ozonelab.data.conversions import find_unit
+from ozonelab.data.joining.clock import HOUR, find_clock, on_clock
+from ozonelab.data.joining.grid import find_step
 from ozonelab.data.reading.files import open_sheets
 from ozonelab.data.reading.formats import PLAIN
-from ozonelab.data.reading.headers import find_column, header_score, is_simulated
-from ozonelab.data.reading.readings import Log
-from ozonelab.data.reading.tables import Table
+from ozonelab.data.reading.headers import find_column, header_finder
+from ozonelab.data.reading.parsed import ParsedSheet
+from ozonelab.data.reading.series import ReadingLog, StationSeries
 from ozonelab.data.reading.times import Stamps
 from ozonelab.data.reading.values import MISSING_CODES
 from ozonelab.data.variables import bare_key, understand
@@ -33,25 +36,35 @@ _COLUMNS = {
 _ANY = Layout()
 
 
-def read_predictions(path: str | Path, layout: Layout = _ANY) -> pd.DataFrame:
-    """`time`, `observed`, `predicted` and those other columns of a predictions table that the file has.
+@dataclass(frozen=True)
+class PredictionsFile:
+    table: pd.DataFrame
+    """`time`, `observed`, `predicted` and those other columns of a predictions table that the file has."""
+    unit: str | None
+    simulated: bool
+    warnings: list[str]
 
-    `attrs` holds the `warnings` for the user, and the `unit` if the file states one, and whether it is `simulated`.
-    """
-    path, log = user_path(path), Log()
+
+def read_predictions_file(path: str | Path, layout: Layout = _ANY) -> PredictionsFile:
+    path, log = user_path(path), ReadingLog()
     if not path.is_file():
         raise DataError(f"there is no file '{path}'.")
     try:
-        sheet = next(open_sheets(path, header_score(layout.time), layout.encoding), None)
+        sheet = next(open_sheets(path, header_finder(layout.time), layout.encoding), None)
         if sheet is None:
             raise DataError("is empty.")
-        frame = _read(Table(sheet, PLAIN, layout, log))
         if sheet.overlong:
             raise DataError(f"the row '{sheet.overlong[0][:80]}' has more cells than the header has names.")
+        table, stated = _read(ParsedSheet(sheet, PLAIN, layout, log))
+        return PredictionsFile(table, stated, sheet.is_simulated(), list(log.warnings))
     except DataError as error:
         raise DataError(f"{path.name}: {error}") from error
-    frame.attrs |= {"warnings": list(log.warnings), "simulated": is_simulated(sheet)}
-    return frame
+
+
+def read_predictions(path: str | Path, layout: Layout = _ANY) -> pd.DataFrame:
+    read = read_predictions_file(path, layout)
+    read.table.attrs = {"unit": read.unit, "warnings": read.warnings, "simulated": read.simulated}
+    return read.table
 
 
 def labelled(predictions: pd.DataFrame, unit: str | None, simulated: bool) -> pd.DataFrame:
@@ -60,23 +73,20 @@ def labelled(predictions: pd.DataFrame, unit: str | None, simulated: bool) -> pd
     return predictions.assign(unit=pd.Categorical([unit or ""])[rows], simulated=simulated)
 
 
-def _read(table: Table) -> pd.DataFrame:
+def _read(table: ParsedSheet) -> tuple[pd.DataFrame, str | None]:
     header = table.sheet.header
-    bare = [bare_key(cell) for cell in header]
+    bare = [bare_key(name) for name in header]
     places = {name: at for name, others in _COLUMNS.items() if (at := find_column(bare, others.split())) is not None}
     if absent := [name for name in ("observed", "predicted") if name not in places]:
         raise DataError(f"needs a column '{absent[0]}'. Its columns are: {', '.join(header[:30])}.")
     if not table.dated.any():
         raise DataError("has no rows of predictions.")
-    offsets = table.stamps.offset
-    standard = 0 if offsets is None else np.nanmin(offsets)
-    columns = {"time": _standard_time(table.stamps, standard)[table.dated]}
+    stamps = {"time": table.stamps} | ({"origin": table.read_stamps([places["origin"]])} if "origin" in places else {})
+    columns = {name: times.to_numpy() for name, times in _in_standard_time(table, stamps).items()}
     for name, at in places.items():
         if name in ("station", "model", "feature_set"):
             columns[name] = table.labels(at).astype("str")
-        elif name == "origin":
-            columns[name] = _standard_time(table.read_stamps([at]), standard)[table.dated]
-        else:
+        elif name != "origin":
             values, unreadable = table.numbers(at)
             if unreadable:
                 raise DataError(f"'{min(unreadable)[:40]}' in column '{header[at]}' is no number. Empty the cell.")
@@ -90,12 +100,20 @@ def _read(table: Table) -> pd.DataFrame:
         units |= set(map(find_unit, table.labels(table.roles["unit_column"]).categories))
     if len(units := units - {None}) > 1:
         raise DataError("has values in different units. Convert them to one.")
-    frame = pd.DataFrame({name: columns[name] for name in _COLUMNS if name in columns})
-    frame.attrs["unit"] = next(iter(units), None)
-    return frame
+    return pd.DataFrame({name: columns[name] for name in _COLUMNS if name in columns}), next(iter(units), None)
 
 
-def _standard_time(stamps: Stamps, standard: float) -> np.ndarray:
-    if stamps.offset is None:
-        return stamps.wall
-    return stamps.wall + np.nan_to_num(standard - stamps.offset).astype("m8[s]")
+def _in_standard_time(table: ParsedSheet, stamps: dict[str, Stamps]) -> pd.DataFrame:
+    """Times follow the same rules as those of measurements. Origins move with them."""
+    columns = {"time": stamps["time"]} | ({"issued": stamps["origin"]} if "origin" in stamps else {})
+    frame = pd.DataFrame({name: each.wall[table.dated] for name, each in columns.items()})
+    offsets = {name: each.offset[table.dated] for name, each in columns.items() if each.offset is not None}
+    layout = table.layout.with_(timezone=table.layout.timezone or stamps["time"].zone)
+    if layout.stamp is None and stamps["time"].hour_ending:
+        layout = layout.with_(stamp="end")
+    # With an issue time, repeated stamps are not taken for a change of clocks.
+    timed = frame.assign(issued=frame.get("issued", frame["time"]).fillna(frame["time"]), row=1.0)
+    series = StationSeries(table.sheet.name, "", True, timed, {"row": None}, layout, offsets)
+    series.step = find_step(frame["time"], series.file) or HOUR if layout.stamp == "end" else HOUR
+    moved = on_clock(series, find_clock([series], layout.timezone, None), table.log).frame
+    return moved[list(frame)].where(frame.notna()).rename(columns={"issued": "origin"})

@@ -21,6 +21,9 @@ def _folded(given: Any) -> Any:
     return re.sub("[µμ]", "u", given.strip().lower()).replace("³", "3") if isinstance(given, str) else given
 
 
+FILE_NAME = "file name"
+"""In place of a variable, says that the name of each file or sheet gives it."""
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -40,7 +43,7 @@ class Layout(Section):
     unit: Annotated[Literal["ug/m3", "ppb", "ppm"] | None, BeforeValidator(_folded)] = None
     """Ozone's unit in files that state none."""
     timezone: str | None = None
-    """The stations' time zone, such as `Europe/Berlin`. Times are converted to its standard time."""
+    """The network's time zone, such as `Europe/Berlin`. Times are converted to its standard time."""
     clock: Annotated[Literal["local", "standard", "utc"] | None, BeforeValidator(_folded)] = None
     """What stamps without an offset show: `local` time with daylight saving (the default), `standard` time or `utc`."""
     stamp: Annotated[Literal["start", "end"] | None, BeforeValidator(_folded)] = None
@@ -55,18 +58,34 @@ class Layout(Section):
     """In a long table, the column that says which variable a row holds."""
     value_column: str | None = None
     """In a long table, the column of values."""
+    variable: str | None = None
+    """The variable of a table whose values all are of one, such as `o3`, or `file name` if that gives it."""
+    hour_columns: Names = ()
+    """In a table with a row per day, the columns of its first and its last hour: `[H01, H24]`."""
     unit_column: str | None = None
     """The column that gives each row's unit."""
     flag_column: str | None = None
     """The column that says whether a row is valid."""
     invalid_flags: Names = ()
     """The flags that mark a value as invalid."""
+    valid_flags: Names = ()
+    """The only flags that mark a value as valid, in a column of flags or after the number."""
     missing: Names = ()
     """More codes for a missing value, such as `9999`."""
     stations_across: str | None = None
-    """For a table with one column per station, the variable that it holds, such as `o3`."""
+    """For a table with one column per station, the variable that it holds, such as `o3`, or `file name`."""
     issued: str | None = None
     """In a file of forecasts, the column that says when each was issued."""
+
+    def with_(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @field_validator("hour_columns")
+    @classmethod
+    def _check_hours(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(names) not in (0, 2, 24):
+            raise ValueError("name the columns of the first and the last hour, or all 24")
+        return names
 
     @field_validator("columns")
     @classmethod
