@@ -1,14 +1,16 @@
-"""A rolling backtest beside mlforecast and darts, with all cores for each.
+"""A rolling backtest beside darts and mlforecast. Each side has a process per core, and one thread in each.
 
-Three simulated stations, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge
-is refitted daily and LightGBM every 52 days. Like ours, darts can learn each lead directly from midnight origins. Both
-peers can also train one step ahead on every hour and feed on their own forecasts, which is mlforecast's quickest way.
-Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report.
-The peers would fit the stations one after another, so they are timed on the first, and that is tripled.
+Four simulated stations, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
+refitted daily and LightGBM every 52 days. "Direct" learns each lead from midnight origins. "Recursive" learns one step
+from every hour and feeds on its own forecasts. mlforecast builds its features once, and refits through `fit_models`.
+Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report. The peers'
+processes are running too. `--all` adds the modes that are both slower and less accurate, which takes minutes.
 """
 
 import logging
+import multiprocessing
 import os
+import sys
 import warnings
 from functools import partial
 
@@ -16,17 +18,25 @@ import numpy as np
 import pandas as pd
 from darts import TimeSeries
 from darts.models import SKLearnModel
-from harness import header, row, scratch, timed
+from harness import TINY, header, row, scratch, timed
 from lightgbm import LGBMRegressor
 from mlforecast import MLForecast
 from sklearn.linear_model import Ridge
+from threadpoolctl import threadpool_limits
 
 import ozonelab
 from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
-STATIONS, DAYS, LAGS, HORIZON = 3, 364, 48, 24
-CASES = {"ridge": (Ridge, 1), "lightgbm": (partial(LGBMRegressor, n_jobs=os.cpu_count(), verbose=-1), 52)}
+STATIONS, YEARS, DAYS = (1, 1, 4) if TINY else (4, 4, 364)
+LAGS, HORIZON = 48, 24
+CORES = 1 if TINY else os.cpu_count()
+TREES = 2 if TINY else 100
+CASES = {
+    "ridge": (Ridge(), 1, "direct"),
+    "lightgbm": (LGBMRegressor(n_estimators=TREES, n_jobs=1, verbose=-1), 2 if TINY else 52, "recursive"),
+}
+"""The peers' estimator, the days between refits, and the peers' better mode."""
 EXPERIMENT = f"""
 task: {{horizon: {HORIZON}, origin_hour: 23}}
 split: {{test: {DAYS}d}}
@@ -46,17 +56,28 @@ def calendar(times):
     return pd.DataFrame(waves | {"saturday": times.weekday == 5, "sunday": times.weekday == 6}, times, dtype=float)
 
 
-def with_mlforecast(series, model, refit_days):
-    table = calendar(series.index).assign(unique_id=0, y=series).reset_index(names="ds")
+def with_mlforecast(series, model, refit_days, direct):
+    table = calendar(series.index).assign(unique_id=0, y=series).rename_axis("ds").reset_index()
     forecaster = MLForecast({"predicted": model}, freq="h", lags=range(1, LAGS + 1))
-    return forecaster.cross_validation(table, DAYS, HORIZON, refit=refit_days, static_features=[], as_numpy=True)[
-        "predicted"
-    ]
+    X, y = forecaster.preprocess(
+        table, static_features=[], max_horizon=HORIZON if direct else None, return_X_y=True, as_numpy=True
+    )
+    step, made = HORIZON if direct else 1, []
+    for start in range(len(series) - DAYS * 24, len(series), refit_days * 24):
+        forecaster.fit_models(X[: start - LAGS : step], y[: start - LAGS : step])
+        # Each origin until the next refit is a series of its own, so that all are forecast in one call.
+        ends = np.arange(start, start + refit_days * 24, 24)[:, None]
+        past, future = (
+            table.iloc[(ends + offsets).ravel()].assign(unique_id=np.repeat(ends, len(offsets)))
+            for offsets in (np.arange(-LAGS - 1, 0), np.arange(HORIZON))
+        )
+        made.append(forecaster.predict(HORIZON, new_df=past, X_df=future.drop(columns="y"))["predicted"])
+    return np.ravel(made)
 
 
-def with_darts(series, model, refit_days, chunk):
+def with_darts(series, model, refit_days, direct):
     target, covariates = TimeSeries.from_series(series), TimeSeries.from_dataframe(calendar(series.index))
-    made = []
+    chunk, made = HORIZON if direct else 1, []
     for start in range(len(series) - DAYS * 24, len(series), refit_days * 24):
         forecaster = SKLearnModel(lags=LAGS, lags_future_covariates=[0], output_chunk_length=chunk, model=model)
         forecaster.fit(target[:start], future_covariates=covariates, stride=chunk)
@@ -67,31 +88,45 @@ def with_darts(series, model, refit_days, chunk):
     return np.ravel(made)
 
 
-PEERS = {
-    "darts, direct": partial(with_darts, chunk=HORIZON),
-    "darts, recursive": partial(with_darts, chunk=1),
-    "mlforecast, recursive": with_mlforecast,
-}
+PEERS = {"darts": with_darts, "mlforecast": with_mlforecast}
+
+
+def start_process():
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+
+
+def time_ours(wide):
+    """Seconds and the mean of the stations' MAE, by model."""
+    found = {}
+    with scratch() as folder, connected(None, CORES):
+        (folder / "backtest.yaml").write_text(EXPERIMENT)
+        run = partial(ozonelab.run, folder / "backtest.yaml", wide.stack().rename("o3").reset_index(), quiet=True)
+        run(models=list(CASES), stations=list(wide.columns[:CORES]), settings={"name": "warm-up"})
+        for name, (_, days, _) in CASES.items():
+            seconds, finished = timed(partial(run, models=name, settings={"name": name, "refit_every": f"{days}d"}))
+            found[name] = seconds, finished.results.loc[finished.results["model"] == name, "mae"].mean()
+    return found
 
 
 def main():
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
-    wide = simulate(STATIONS, years=4, seed=99).table.pivot(index="time", columns="station", values="o3")
+    start_process()
+    wide = simulate(STATIONS, years=YEARS, seed=99).table.pivot(index="time", columns="station", values="o3")
     wide = wide.asfreq("h").ffill().bfill()
-    series = wide.iloc[:, 0].rename("o3")
-    header("Model", "Tool", f"Seconds for {STATIONS} stations", "Times ours", "MAE at the first")
-    with scratch() as folder, connected(None, None):
-        (folder / "backtest.yaml").write_text(EXPERIMENT)
-        run = partial(ozonelab.run, folder / "backtest.yaml", wide.stack().rename("o3").reset_index(), quiet=True)
-        run(models=list(CASES), stations=wide.columns[0], settings={"name": "warm-up", "refit_every": "100d"})
-        for name, (make, days) in CASES.items():
-            ours, finished = timed(partial(run, models=name, settings={"name": name, "refit_every": f"{days}d"}))
-            row(name, "ozonelab", f"{ours:.1f}", "", f"{finished.results['mae'][0]:.2f}")
-            for tool, peer in PEERS.items():
-                seconds, predicted = timed(partial(peer, series, make(), days))
-                error = np.abs(np.maximum(np.asarray(predicted), 0) - series[-DAYS * 24 :]).mean()
-                row(name, tool, f"{seconds * STATIONS:.1f}", f"{seconds * STATIONS / ours:.1f}×", f"{error:.2f}")
+    stations, ours = [wide[name].rename("o3") for name in wide], time_ours(wide)
+    header("Model", "Tool", "Seconds", "Our speed-up", "MAE")
+    with multiprocessing.get_context("spawn").Pool(CORES, start_process) as pool:
+        for peer in PEERS.values():  # the first call of each compiles and imports
+            pool.map(partial(peer, model=Ridge(), refit_days=DAYS, direct=True), stations[:CORES], 1)
+        for name, (model, days, better) in CASES.items():
+            row(name, "ozonelab", f"{ours[name][0]:.1f}", "", f"{ours[name][1]:.2f}")
+            for mode in ("direct", "recursive") if "--all" in sys.argv else (better,):
+                for tool, peer in PEERS.items():
+                    work = partial(peer, model=model, refit_days=days, direct=mode == "direct")
+                    seconds, predicted = timed(partial(pool.map, work, stations, 1))
+                    error = np.abs(np.maximum(predicted, 0) - wide.to_numpy()[-DAYS * 24 :].T).mean()
+                    row(name, f"{tool}, {mode}", f"{seconds:.1f}", f"{seconds / ours[name][0]:.2f}×", f"{error:.2f}")
 
 
 if __name__ == "__main__":

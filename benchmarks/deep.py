@@ -5,17 +5,13 @@ import time
 
 import numpy as np
 import torch
+from harness import TINY, header, row
+from samples_of import refit_samples
 from torch import nn
 
 from ozonelab.data.sources.demo import simulate
 from ozonelab.models.deep.window import WindowNetwork, hold_out
-from ozonelab.samples.columns import Columns, named_columns
-from ozonelab.samples.network import Network
-from ozonelab.samples.preparation import Preparation
 from ozonelab.samples.samples import Samples
-from ozonelab.samples.splits import Splits
-from ozonelab.spec.quality import Quality
-from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
 
 WINDOW, LEADS, BATCH = 240, 48, 512
 
@@ -31,14 +27,9 @@ class Plain(nn.Module):
 
 
 def demo_samples() -> Samples:
-    task = Task(horizon=LEADS)
-    features = FeatureSet(inputs=("weather", "nox"), rolling={"nox": (8,)}, ozone_lags=WINDOW)
-    network = Network(simulate(stations=1), Quality(), task)
-    stations = network.with_ozone
-    panel = network.panel(stations, named_columns(features, network.columns), network.span(stations), False)
-    splits = Splits(panel, task, Split(), 1)
-    columns = Columns.of(features, panel, splits.training_rows)
-    return Preparation(task, features, columns, Preprocessing()).fit(panel, splits.test_fold(0))
+    features = {"inputs": ["weather", "nox"], "rolling": {"nox": [8]}, "ozone_lags": WINDOW}
+    experiment = {"task": {"horizon": LEADS}, "feature_sets": {"window": features}}
+    return refit_samples(simulate(stations=1, years=1) if TINY else simulate(stations=1), experiment, [0])[0][0]
 
 
 def ours(samples: Samples, epochs: int) -> float:
@@ -46,7 +37,7 @@ def ours(samples: Samples, epochs: int) -> float:
 
 
 def plain(samples: Samples, epochs: int) -> float:
-    """It is given the same scaling, and gathers its windows from a view too."""
+    """It is given the same scaling, fused optimiser and flushing of denormal numbers, and reads windows from a view."""
     known, ozone = samples.known[0], samples.targets()[0]
     scaled = (known - known.mean(axis=1, keepdims=True)) / np.ptp(known, axis=1, keepdims=True)
     series = torch.tensor(np.pad(scaled, ((0, 0), (WINDOW - 1, 0)), "edge"), dtype=torch.float32).contiguous()
@@ -55,7 +46,8 @@ def plain(samples: Samples, epochs: int) -> float:
     training, validation = hold_out(samples.origins, LEADS)
     torch.manual_seed(0)
     module, order, best = Plain(len(known)), np.random.default_rng(0), math.inf
-    optimiser = torch.optim.Adam(module.parameters(), lr=1e-3)
+    torch.set_flush_denormal(True)
+    optimiser = torch.optim.Adam(module.parameters(), lr=1e-3, fused=True)
 
     def loss(rows: np.ndarray) -> torch.Tensor:
         wanted = targets.index_select(0, torch.from_numpy(rows))
@@ -75,7 +67,7 @@ def plain(samples: Samples, epochs: int) -> float:
     return best
 
 
-def main(epochs: int = 6, rounds: int = 3) -> None:
+def main(epochs: int = 6, rounds: int = 2) -> None:
     torch.set_num_threads(1)
     samples, loops = demo_samples(), {"plain torch": plain, "ozonelab": ours}
     results = dict.fromkeys(loops, (math.inf, math.inf))
@@ -84,10 +76,10 @@ def main(epochs: int = 6, rounds: int = 3) -> None:
         start = time.process_time()
         loss = loop(samples, epochs)
         results[name] = min(results[name], ((time.process_time() - start) / epochs, loss))
-    print("| CNN24-LSTM | CPU seconds an epoch | Speed-up | Validation loss |\n|---|---|---|---|")
+    header("CNN24-LSTM", "CPU seconds an epoch", "Speed-up", "Validation loss")
     for name, (seconds, loss) in results.items():
-        print(f"| {name} | {seconds:.2f} | {results['plain torch'][0] / seconds:.1f}× | {loss:.4f} |")
+        row(name, f"{seconds:.2f}", f"{results['plain torch'][0] / seconds:.1f}×", f"{loss:.4f}")
 
 
 if __name__ == "__main__":
-    main()
+    main(1, 1) if TINY else main()

@@ -1,4 +1,4 @@
-"""What the benchmarks of whole commands share. As a program, it times the command that follows it."""
+"""What the benchmarks share. As a program, it times the command that follows it."""
 
 import os
 import subprocess
@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+TINY = bool(os.environ.get("OZONELAB_BENCH_TINY"))
+"""Only check that the comparisons with peers run. Their times then mean nothing."""
 OZONELAB = [sys.executable, "-m", "ozonelab"]
 
 

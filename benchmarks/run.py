@@ -1,6 +1,8 @@
 """Runs the benchmarks, each in a process of its own, and prints their tables.
 
 make bench ARGS="trees trials"
+
+`peers` stands for the comparisons of models with other libraries, which take about 5 minutes.
 """
 
 import subprocess
@@ -20,11 +22,14 @@ BENCHMARKS = [
     "scaling",
 ]
 
+PEERS = ["trees", "classical", "series", "deep", "backtest"]
+
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    names = [name for given in sys.argv[1:] for name in (PEERS if given == "peers" else [given])]
+    if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}")
     statuses = []
-    for name in sys.argv[1:] or BENCHMARKS:
+    for name in names or BENCHMARKS:
         print(f"\n## {name}\n", flush=True)
         statuses.append(subprocess.call([sys.executable, "-u", Path(__file__).with_name(f"{name}.py")]))
     sys.exit(any(statuses))

@@ -27,7 +27,7 @@ def prepare(matrix, split=(), **task):
     task, features = Task(**task), FeatureSet()
     splits = Splits(panel, task, Split(**{"test": 0.1, **dict(split)}), 1)
     preparation = Preparation(task, features, Columns.of(features, panel, splits.training_rows), Preprocessing())
-    fold = splits.validation[1] if len(splits.validation) > 1 else splits.test_fold(0)
+    fold = splits.validation[1] if "folds" in dict(split) else splits.test_fold(0)
     return preparation.fit(panel, fold), lambda origins: preparation.samples(panel, np.asarray(origins)), fold.test
 
 
