@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def guarded(command: Callable[[], int | None]) -> int:
-    """The exit status: 1 if a trial failed, 2 for a mistake, 130 if interrupted."""
+    """The exit status: 2 for a mistake, 130 if interrupted, and otherwise the command's own."""
     for name in ("SIGTERM", "SIGHUP"):
         if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)

@@ -14,7 +14,8 @@ from ozonelab.pipeline import blending
 from ozonelab.pipeline.days import Days
 from ozonelab.pipeline.scores import DISTRIBUTION_METRICS, validation_scores
 from ozonelab.pipeline.tables import ForecastTables, calibrate, unaided
-from ozonelab.samples.panel import Issued, Panel, take
+from ozonelab.samples.archive import Issued
+from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.splits import Fold, Splits
 from ozonelab.sweep.cell import Cell
 
@@ -141,7 +142,7 @@ def _unaided_factor(
     pipeline: "Pipeline", panel: Panel, cell: Cell, splits: Splits, fold: Fold, aided: Forecast
 ) -> float:
     """Forecasts the fold again with empty archives, and compares the errors where the first forecast had an issue."""
-    nothing = Issued.of(np.empty(0, int), np.empty(0, int), np.empty(0))
+    nothing = Issued(np.empty(0, int), np.empty(0))
     emptied = replace(panel, issued={name: (nothing,) * len(issues) for name, issues in panel.issued.items()})
     observed = np.where(unaided(panel, cell.recipe, fold.test), np.nan, targets(panel.values["o3"], splits, fold.test))
     without, with_issues = (
