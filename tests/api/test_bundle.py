@@ -28,6 +28,7 @@ def test_a_launch_is_repeated_from_its_folder_and_the_data_alone(tmp_path, modul
     work.mkdir()
     (work / "mine.py").write_text(MODEL)
     (work / "strength.py").write_text("ALPHA = 300.0")
+    (work / "inputs.py").write_text("def doubled(table):\n    return 2 * table['no2']\n")
     table = small_network(stations=1).table
     table.to_parquet(tmp_path / "site.parquet")
     models = {
@@ -35,6 +36,8 @@ def test_a_launch_is_repeated_from_its_folder_and_the_data_alone(tmp_path, modul
         "scaled": make_pipeline(StandardScaler(), Ridge(5.0)),
     }
     experiment = {"name": "paper", "split": {"test": "20d"}, "task": {"horizon": 2}, "models": models}
+    derived = {"twice": {"function": f"{work}/inputs.py:doubled", "reads": ["no2"]}}
+    experiment["feature_sets"] = {"all": {"derived": derived, "inputs": ["twice"], "ozone_lags": 2}}
     assert ozonelab.run(experiment, tmp_path / "site.parquet", quiet=True).ok
     shutil.rmtree(work)
 

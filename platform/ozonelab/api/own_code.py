@@ -22,9 +22,10 @@ _LIST = TypeAdapter(list[OwnCode])
 
 
 def dump_own_code(plan: Plan) -> bytes:
+    models = {entry.model or name: model for name, (model, entry, _) in plan.models.items()}
     found = [
-        OwnCode(reference=entry.model or name, path=part.path, files=_encoded(part.sources) | part.files)
-        for name, (model, entry, _) in plan.models.items()
+        OwnCode(reference=reference, path=part.path, files=_encoded(part.sources) | part.files)
+        for reference, model in (models | plan.inputs.own_code).items()
         for part in model.family()
         if part.sources
     ]

@@ -43,7 +43,10 @@ def fetch_open_meteo(
     # An experiment names the archive among its data, also before the first fetch has made it.
     given = [one for one in sources(data) or reading.source if not _is_folder(one, out)]
     places = load_stations(given, reading)
-    past = None if newest else _past(given, reading, start, end, client.now())
+    measured = None if newest else _measured(given, reading)
+    past = None if newest else _past(measured, start or reading.start, end or reading.end, client.now())
+    if measured is not None and (unplaced := sorted(set(measured["station"].unique()) - set(places["station"]))):
+        _say(f"Without coordinates, and so without forecasts: {', '.join(unplaced)}.")
     _say(TERMS)
     if past and past[0] < FIRST_RUN:
         _say(f"Open-Meteo keeps no runs from before {FIRST_RUN:%Y-%m-%d}.")
@@ -59,16 +62,11 @@ def _is_folder(source: str | Path | pd.DataFrame, folder: str | Path) -> bool:
     return not isinstance(source, pd.DataFrame) and user_path(source).resolve() == user_path(folder).resolve()
 
 
-def _past(
-    given: list[str | Path | pd.DataFrame],
-    reading: DataSettings,
-    start: str | date | None,
-    end: str | date | None,
-    now: pd.Timestamp,
-) -> Period:
-    """From `start` to the end of the day `end`. What is left open comes from the settings or the measurements."""
-    start, end = start or reading.start, end or reading.end
-    first, last = (FIRST_RUN, now) if start else _measured(given, reading) or (FIRST_RUN, now)
+def _past(measured: pd.DataFrame | None, start: str | date | None, end: str | date | None, now: pd.Timestamp) -> Period:
+    """From `start` to the end of the day `end`. Without a start, the period of the measurements."""
+    first, last = FIRST_RUN, now
+    if measured is not None and not start:
+        first, last = measured["time"].min().tz_localize("UTC"), measured["time"].max().tz_localize("UTC")
     first, last = _day(start) if start else first, _day(end) if end else last
     if first > last:
         raise SpecError(f"the start ({first:%Y-%m-%d}) is after the end ({last:%Y-%m-%d}).")
@@ -82,9 +80,8 @@ def _day(given: str | date) -> pd.Timestamp:
         raise SpecError(f"{error}.") from None
 
 
-def _measured(given: list[str | Path | pd.DataFrame], reading: DataSettings) -> Period | None:
+def _measured(given: list[str | Path | pd.DataFrame], reading: DataSettings) -> pd.DataFrame | None:
     try:
-        times = load(given, reading).table.dropna(subset="o3")["time"]
+        return load(given, reading).table.dropna(subset="o3")
     except DataError:  # a stations table alone
         return None
-    return times.min().tz_localize("UTC"), times.max().tz_localize("UTC")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ozonelab.data.joining.clock import spell_offset
 from ozonelab.data.observations import Observations, spell_step
 from ozonelab.data.quality import COUNT_COLUMNS, check
 from ozonelab.spec.quality import Quality
@@ -44,11 +45,14 @@ def summarise(observations: Observations, quality: Quality) -> Summary:
         "Unit": observations.unit or "not stated (set data.unit)",
         "Step": spell_step(observations.step),
         "Period": f"{stations['first'].min():%Y-%m-%d %H:%M} to {stations['last'].max():%Y-%m-%d %H:%M}",
-        "Stations": str(len(stations)),
+        "Stations": str((stations["o3_count"] > 0).sum()),
         "Ozone": f"{table['o3'].count():,} values, mean {table['o3'].mean():.2f} {observations.unit or ''}".strip(),
     }
+    if without_ozone := (stations["o3_count"] == 0).sum():
+        facts["Stations"] += f", and {without_ozone} without ozone"
+    if observations.utc_offset is not None:
+        facts["Period"] += f", {spell_offset(int(observations.utc_offset.total_seconds()))}"
     if observations.stations is not None:
-        facts["Stations"] += f", {stations.index.isin(observations.stations['station']).sum()} with coordinates"
         stations = stations.join(observations.stations.set_index("station")[["latitude", "longitude"]])
     if observations.forecasts is not None:
         issued = observations.forecasts["issued"]

@@ -3,7 +3,7 @@
 import chardet
 
 # Not cp1250: with few letters to go by it is confused with cp1252 and cp1254, and garbles more names than it mends.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1254", "cp1251", "gb18030"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1254", "cp1251", "gb18030", "big5"]
 
 
 def detect_encoding(content: bytes) -> str | None:
