@@ -24,3 +24,25 @@ def with_archive(observations):
 
 def without_issues(observations, issues):
     return replace(observations, forecasts=observations.forecasts[~observations.forecasts["issued"].isin(issues)])
+
+
+def awkward(observations, kind):
+    """The network with its first station made awkward in one way, or with all of it at 15 minutes."""
+    table = observations.table
+    first, time = table["station"] == table["station"].iloc[0], table["time"]
+    age = (time.max() - time).dt.days
+    if kind == "quarter_hourly":
+        quarters = [table.assign(time=time + quarter * HOUR / 4, o3=table["o3"] + quarter) for quarter in range(4)]
+        table = pd.concat(quarters).sort_values(["station", "time"], ignore_index=True)
+        return replace(observations, table=table, step=HOUR / 4)
+    if kind == "constant":
+        return replace(observations, table=table.assign(o3=table["o3"].mask(first, 40.0)))
+    if kind == "calibrated":
+        return replace(observations, table=table.assign(o3=table["o3"].mask(first & (time.dt.hour == 13))))
+    absent = {
+        "dead": age < 25,
+        "late": age > 50,
+        "short": age > 5,
+        "summer_only": time.dt.month.isin([10, 11, 12, 1, 2, 3, 4]),
+    }[kind]
+    return replace(observations, table=table[~(first & absent)].reset_index(drop=True))

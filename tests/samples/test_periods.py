@@ -43,7 +43,9 @@ def test_a_short_outage_keeps_a_station_in_the_pool_and_a_late_start_does_not():
     assert any("fitted apart" in note for note in plan.notes)
 
 
-@pytest.mark.parametrize(("stuck", "period"), [(slice(-24 * 12, None), "test"), (slice(24 * 48), "training")])
+@pytest.mark.parametrize(
+    ("stuck", "period"), [(slice(-24 * 12, None), "test"), (slice(24 * 30, 24 * 50), "validation")]
+)
 def test_a_station_without_valid_ozone_in_a_period_is_skipped_before_anything_runs(stuck, period):
     data = small_network(60)
     first = data.table["station"][0]
