@@ -6,7 +6,6 @@ task:
 
 split:
   test: 365d
-  validation: 365d
 
 feature_sets:
   all:
@@ -21,3 +20,6 @@ models: [blend]
 
 tuning:
   metric: mae
+
+# An explanation would refit the blend, and double the time. Ask for one with --set explain=winner.
+explain: none

@@ -11,7 +11,7 @@ from torch.nn.functional import silu
 
 from ozonelab.models.deep.training import Batch, predict, restore, seeded, train, trains_in_bfloat16
 from ozonelab.models.forecaster import Forecaster
-from ozonelab.models.pooled.context import Context, Table
+from ozonelab.models.pooled.context import Context, FeatureTable
 from ozonelab.samples.samples import Samples
 
 _ROWS, _LEADS, _BATCH = 160_000, 8, 256
@@ -19,8 +19,9 @@ _HEAD_UNITS, _DETAIL_UNITS, _DETAIL_HOURS, _DETAIL_NOISE = 48, 96, 7, 0.25
 _STATION_PACE = 5
 """A station's own offsets start at zero, and would hardly move in so short a training."""
 _PAIRS_AT_ONCE = 8192
-_NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.1, "timing": 0, "carried": 0}
-"""By kind of feature. Slow ones get the most, because a network could tell the date by them and recall its ozone."""
+_NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.5, "chemistry": 0.3}
+"""By kind of feature; the others get none. Slow ones get the most, because a network could tell the date by them and
+recall its ozone."""
 
 
 class _Network(nn.Module):
@@ -116,7 +117,7 @@ class PooledMLP(Forecaster):
     def predict(self, samples: Samples) -> np.ndarray:
         networks = [restore(self._network(0), fit.weights) for fit in self.fits_]
 
-        def departure(table: Table) -> np.ndarray:
+        def departure(table: FeatureTable) -> np.ndarray:
             inputs = self._inputs(table)
 
             def part(rows: np.ndarray) -> list[Tensor]:
@@ -135,10 +136,11 @@ class PooledMLP(Forecaster):
         with seeded(seed):
             return _Network(stations, at_origin, at_lead, carried, self.units)
 
-    def _inputs(self, table: Table) -> list[Tensor]:
+    def _inputs(self, table: FeatureTable) -> list[Tensor]:
         """What a network takes. The table's features are standardised in place."""
         features = [torch.from_numpy(table.at_origin), torch.from_numpy(table.at_leads)]
-        carried = nn.functional.pad(features[1][..., -table.widths["carried"] :], (0, 1), value=1)
+        constant = np.ones((*table.hours.shape, 1), "f4")
+        carried = torch.from_numpy(np.dstack([table.of_kind("carried"), table.of_kind("chemistry"), constant]))
         for block, (mean, spread) in zip(features, self.moments_, strict=True):
             block.sub_(torch.tensor(mean)).div_(torch.tensor(spread)).clamp_(-5, 5)
         fading = torch.from_numpy(np.exp(-table.hours / _DETAIL_HOURS))[..., None]
@@ -152,7 +154,7 @@ class PooledMLP(Forecaster):
         tensors = [station, fading, *(one.to(precision) for one in features), carried, torch.from_numpy(departure)]
         # Slices of one pool of noise cost far less than new noise for each batch.
         pool = 16 * _BATCH
-        spread = self.noise * np.repeat([_NOISE[kind] for kind in widths], list(widths.values()))
+        spread = self.noise * np.repeat([_NOISE.get(kind, 0) for kind in widths], list(widths.values()))
         noise = torch.tensor(random.standard_normal((pool, len(spread))) * spread, dtype=precision)
         origin_noise, lead_noise = noise.split(self.sizes_[1:3], dim=1)
         kept = torch.tensor((random.random((pool, self.units)) >= self.dropout) / (1 - self.dropout), dtype=precision)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ozonelab.models.pooled.history import MEMORY_DAYS, Columns, block_means, fading_mean, same_hour_mean
+from ozonelab.models.pooled.history import MEMORY_DAYS, Features, block_means, fading_mean, same_hour_mean
 from ozonelab.samples.gaps import newest_valid
 
 _FILLED_WEIGHT = 0.03
@@ -51,7 +51,7 @@ class OzonePast:
         self.departure = nearby + (ozone.departure - nearby)[newest] * np.exp(-2 * days_old)
         self.series = ozone.profile + self.departure * ozone.scale
 
-    def recent(self) -> Columns:
+    def recent(self) -> Features:
         origins, day = self.origins, self.day
         heights = block_means("ozone", self.series, origins, _OZONE_HOURS, day)
         heights |= block_means("profile", self.ozone.profile, origins, range(2, 25, 2), day)
@@ -66,13 +66,13 @@ class OzonePast:
             | block_means("measured", self.ozone.valid * 1.0, origins, (2, 24), day)
         )
 
-    def slow(self) -> Columns:
+    def slow(self) -> Features:
         origins = self.origins
         season = fading_mean(self.series, 40 * self.day, self.weights)[origins]
         columns = {"level": self.ozone.level[origins], "scale": np.log(self.ozone.scale[origins])}
         return columns | self._above_level({"zero": np.zeros(len(origins)), "mean_40d": season}) | self._habits(7)
 
-    def at_leads(self) -> Columns:
+    def at_leads(self) -> Features:
         day, rows, origins, profile = self.day, self.same_hour, self.origins[:, None], self.ozone.profile
         heights = {
             "day_before": self.series[rows],
@@ -89,7 +89,7 @@ class OzonePast:
         together, alone = (same_hour_mean(one * self.nearby, 20, day) for one in (self.departure, self.nearby))
         return self._above_profile(heights) | {"follows": (together / (alone + 0.05))[rows]}
 
-    def against_cycle(self, cycle: np.ndarray, targets: np.ndarray) -> Columns:
+    def against_cycle(self, cycle: np.ndarray, targets: np.ndarray) -> Features:
         """The usual ozone at each target: as it is, and moved to the recent profile and to the recent level."""
         profile_gap = self.ozone.profile[self.same_hour] - same_hour_mean(cycle, MEMORY_DAYS, self.day)[self.same_hour]
         level_gap = self.ozone.level[self.origins] - fading_mean(cycle, MEMORY_DAYS * self.day)[self.origins]
@@ -98,7 +98,7 @@ class OzonePast:
             {"usual": usual, "usual_change": usual + profile_gap, "usual_shape": usual + level_gap[:, None]}
         )
 
-    def carried(self, hours: np.ndarray) -> Columns:
+    def carried(self, hours: np.ndarray) -> Features:
         """The newest departure, value and trend, each fading with the hours ahead, and the profile's own height."""
         origins = self.origins[:, None]
         departure, brief = self.departure[origins], np.exp((1 - hours) / 3)
@@ -110,7 +110,7 @@ class OzonePast:
             "profile_height": -gaps["level"],
         }
 
-    def _habits(self, days: int) -> Columns:
+    def _habits(self, days: int) -> Features:
         """The range of ozone over some days, and how closely it has followed the stations nearby."""
         rows, origins = days * self.day, self.origins
         extremes = {
@@ -129,10 +129,10 @@ class OzonePast:
         columns = {f"unrest_{days}d": unrest, f"apart_{days}d": apart, f"follows_{days}d": together / (alone + 0.05)}
         return columns | self._above_level(extremes)
 
-    def _above_level(self, heights: Columns) -> Columns:
+    def _above_level(self, heights: Features) -> Features:
         level, scale = self.ozone.level[self.origins], self.ozone.scale[self.origins]
         return {name: (height - level) / scale for name, height in heights.items()}
 
-    def _above_profile(self, heights: Columns) -> Columns:
+    def _above_profile(self, heights: Features) -> Features:
         profile, scale = self.ozone.profile[self.same_hour], self.ozone.scale[self.origins, None]
         return {name: (height - profile) / scale for name, height in heights.items()}
