@@ -317,9 +317,16 @@ _POOLED = {
         {"trees": [100, 150, 300], "leaves": [31, 63]},
         **_NETWORK_WIDE,
     ),
+    "pooled_ridge": _series("pooled.ridge:PooledRidge", "Ridge regression trained on all stations", **_NETWORK_WIDE),
 }
+# It forecasts no hours, so it serves only as a part.
+_DAILY_PART = {"pooled_daily": _series("pooled.daily:PooledDaily", "Each day's MDA8 and maximum", **_NETWORK_WIDE)}
 _BLEND = _series(
-    "ensemble.blend:Blend", "The pooled models, weighted on validation data", parts=_POOLED, gpu=True, **_NETWORK_WIDE
+    "ensemble.blend:Blend",
+    "The pooled models, weighted on validation data",
+    parts=_POOLED | _DAILY_PART,
+    gpu=True,
+    **_NETWORK_WIDE,
 )
 
 _ZERO_SHOT: dict[str, Any] = {"learns": False, "pretrained": True, "quantiles": True, "gpu": True, "history_days": 30}
