@@ -19,7 +19,9 @@ def test_ties_intervals_and_repeatability():
     for name in ("rmse", "mae", "skill"):
         rows = board[board["feature_set"] != "baseline"]
         assert ((rows[f"{name}_low"] < rows[name]) & (rows[name] < rows[f"{name}_high"])).all()
-    pd.testing.assert_frame_equal(board, compare(launch).leaderboard)
+    again = compare(launch)
+    pd.testing.assert_frame_equal(board, again.leaderboard)
+    assert list(again.pairwise.query("second == 'ridge (lags)'")["p_holm"]) == list(board["p"][1:])
 
 
 def test_the_test_period_does_not_choose_the_winner():
@@ -64,6 +66,7 @@ def test_every_tuning_metric_is_ranked_and_tested(metric):
         board[metric][tests["first"]].to_numpy() - board[metric][tests["second"]]
     )
     assert ((board[f"{metric}_low"] < board[metric]) & (board[metric] < board[f"{metric}_high"])).all()
+    assert board["skill_low"].iloc[0] < board["skill"].iloc[0] < board["skill_high"].iloc[0]
     assert (board.index[0], board.at["climatology", "verdict"]) == ("ridge (lags)", "worse")
 
 

@@ -69,3 +69,10 @@ def test_no_rows_means_no_rank_and_no_skill():
     assert list(leaderboard(table)["model"]) == ["whole", "yesterday"]
     assert table.loc[table["model"] == "partial", ["baseline", "skill"]].isna().all(axis=None)
     assert leaderboard(with_skill(table.assign(n=0), "rmse")).empty
+
+
+def test_a_station_without_exceedances_does_not_swamp_the_brier_skill():
+    table = results(climatology=(1e-6, 0.2), blind=(1e-3, 0.1)).rename(
+        columns={"rmse": "brier", "val_rmse": "val_brier"}
+    )
+    assert leaderboard(with_skill(table, "brier"), "brier")["skill"][0] == pytest.approx(0.495, abs=1e-4)

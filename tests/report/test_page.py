@@ -93,8 +93,8 @@ def test_the_finding_is_a_few_short_lines_made_from_the_numbers():
     alarms = (days["warning"] & (days["observed"] <= 120)).groupby(days["model"]).sum()
     assert lines[:4] == [
         "The best model on validation is ridge (lags).",
-        f"Its test RMSE is {ridge['rmse'].mean():.1f} µg/m³: {ridge['skill'].mean():.1%} below that of persistence, "
-        "the hardest fair baseline.",
+        f"Its test RMSE is {ridge['rmse'].mean():.1f} µg/m³: at the average station {ridge['skill'].mean():.1%} "
+        "below that of persistence, the hardest fair baseline.",
         "That gap is unlikely to be chance (p < 0.001).",
         "The test cannot tell forest (lags) from ridge (lags).",
     ]
@@ -114,6 +114,7 @@ def test_the_finding_and_the_leaderboard_give_one_answer():
         ridge, baseline = (row for _, row in comparison.leaderboard.iterrows())
         seen.add(baseline["verdict"])
         assert ("may be chance" in headlines(launch, comparison)[2]) == baseline["tied"]
+        assert comparison.pairwise["p_holm"].item() == baseline["p"]
         assert not baseline["tied"] or ridge["skill_low"] <= 0 <= ridge["skill_high"]
     assert {"tied", "worse"} <= seen
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ozonelab.api.observations import Settings
 from ozonelab.data.export import write_page
-from ozonelab.data.predictions import read_predictions
+from ozonelab.data.predictions import PredictionsFile, read_predictions_file
 from ozonelab.errors import DataError, SpecError
 from ozonelab.evaluation.comparison import Comparison, compare
 from ozonelab.evaluation.external import launch_from_predictions, ozone_unit
@@ -20,6 +20,7 @@ from ozonelab.spec.settings import refuse_other_settings
 
 SETTINGS = ["standard", "tuning.metric", "data.unit", "data.station_name"]
 FILE_SETTINGS = ["data.time", "data.day_first", "data.decimal", "data.encoding", "data.unit_column"]
+FILE_SETTINGS += ["data.timezone", "data.clock", "data.stamp"]
 METRICS = ("rmse", "mae")  # the others need distributions
 
 
@@ -67,19 +68,19 @@ def score(
     if standard is not None and "standard" in experiment.model_fields_set:
         raise SpecError("the standard is given twice. Give either --standard or --set standard.")
     if isinstance(predictions, pd.DataFrame):
-        name, table = "forecasts", predictions
+        simulated = "simulated" in predictions and bool(predictions["simulated"].eq(True).any())
+        name, given = "forecasts", PredictionsFile(predictions, None, simulated, [])
     else:
-        name, table = Path(predictions).name, read_predictions(predictions, experiment.data)
+        name, given = Path(predictions).name, read_predictions_file(predictions, experiment.data)
+    table = given.table
     if experiment.data.station_name and "station" not in table:
         table = table.assign(station=experiment.data.station_name)
 
-    unit = _one_unit(table, [unit, experiment.data.unit])
+    unit = _one_unit(given, [unit, experiment.data.unit])
     standard = experiment.standard if standard is None else standard
     launch = launch_from_predictions(table, name, unit, standard, metric=metric)
-    launch.simulated = bool(
-        table.attrs.get("simulated") or ("simulated" in table and table["simulated"].eq(True).any())
-    )
-    launch.caveats += table.attrs.get("warnings", [])
+    launch.simulated = given.simulated
+    launch.caveats += given.warnings
     launch.results.attrs = {
         "unit": launch.unit,
         "metric": metric,
@@ -89,10 +90,10 @@ def score(
     return Scored(launch, compare(launch))
 
 
-def _one_unit(table: pd.DataFrame, options: list[str | None]) -> str | None:
+def _one_unit(predictions: PredictionsFile, options: list[str | None]) -> str | None:
     """A unit that is given names the numbers of a table that states none. It never relabels them."""
-    in_rows = table["unit"].dropna().unique() if "unit" in table else []
-    stated = sorted({ozone_unit(str(unit)) for unit in [table.attrs.get("unit"), *in_rows] if unit})
+    in_rows = predictions.table["unit"].dropna().unique() if "unit" in predictions.table else []
+    stated = sorted({ozone_unit(str(unit)) for unit in [predictions.unit, *in_rows] if unit})
     given = sorted({ozone_unit(unit) for unit in options if unit})
     if len(stated) > 1:
         raise DataError(f"the predictions are partly in {' and partly in '.join(stated)}. Convert them to one unit.")

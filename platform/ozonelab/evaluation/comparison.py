@@ -1,5 +1,6 @@
 """From a launch to an answer: which model wins, whether the win is real, and where it fails."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,9 +34,9 @@ class Comparison:
     cells: pd.DataFrame  # the scored results, with their labels
     featured: list[str]  # the leading models' best pairs and their baselines
     losses: DailyLosses  # of the launch's metric; runs any other test: losses.pairwise("wilcoxon", by="month")
-    pairwise: pd.DataFrame
+    pairwise: pd.DataFrame  # of the ranked labels; the best's pairs are the leaderboard's tests
     ranking: Ranking
-    ablations: pd.DataFrame  # by label and `without`, a Gap: the first score is without that group of inputs
+    ablations: pd.DataFrame  # label, without (a group of inputs), reduced (the label without it) and their Gap
     standard: Standard | None  # None when it needs a unit that is not known
     peaks: pd.DataFrame
     peak_limit: float | None
@@ -77,7 +78,7 @@ def compare(launch: Launch, test: str = "dm", by: str = "day", seed: int = 0) ->
         cells=cells,
         featured=featured,
         losses=losses,
-        pairwise=losses.pairwise(test, by),
+        pairwise=_pairwise(board, losses, test, by),
         ranking=friedman(errors.loc[:, errors.count() >= 0.75 * len(errors)]),
         ablations=_ablations(cells, losses),
         standard=limits,
@@ -167,6 +168,12 @@ def leading_model(board: pd.DataFrame) -> pd.Series:
     return (models if len(models) else board).sort_values("best", ascending=False, kind="stable").iloc[0]
 
 
+def against_best(board: pd.DataFrame) -> list[tuple[str, str]]:
+    """Every other ranked label, with the best's."""
+    rivals = board["label"][~board["best"] & ~board["knows_more"]]
+    return [(label, best) for best in board["label"][board["best"]] for label in rivals]
+
+
 def _featured(board: pd.DataFrame) -> list[str]:
     is_baseline = board["feature_set"] == BASELINE
     models, baselines = board[~is_baseline].drop_duplicates("model").head(FEATURED_MODELS), board[is_baseline]
@@ -198,12 +205,18 @@ def _with_intervals(
 
 
 def _with_verdicts(board: pd.DataFrame, losses: DailyLosses, test: str, by: str) -> pd.DataFrame:
-    rivals = board["label"][~board["best"] & ~board["knows_more"]]
-    found = gaps(losses, [(label, best) for best in board["label"][board["best"]] for label in rivals], test, by)
+    rivals, found = board[~board["best"] & ~board["knows_more"]], gaps(losses, against_best(board), test, by)
     verdict = pd.Series([gap.verdict.value for gap in found], rivals.index, dtype="str").reindex(board.index)
     verdict = verdict.mask(board["best"], Verdict.BEST.value).mask(board["knows_more"], Verdict.KNOWS_MORE.value)
     p = pd.Series([gap.p for gap in found], rivals.index, dtype=float)
     return board.assign(p=p, tied=verdict.isin([Verdict.BEST, Verdict.TIED]), verdict=verdict)
+
+
+def _pairwise(board: pd.DataFrame, losses: DailyLosses, test: str, by: str) -> pd.DataFrame:
+    """The best's pairs are corrected among themselves, so that they give the leaderboard's answer."""
+    others = itertools.combinations(board["label"][~board["best"] & ~board["knows_more"]], 2)
+    families = [losses.test(pairs, test, by) for pairs in (against_best(board), list(others))]
+    return pd.concat([table for table in families if len(table)] or families, ignore_index=True)
 
 
 def _ablations(cells: pd.DataFrame, losses: DailyLosses) -> pd.DataFrame:
@@ -211,7 +224,8 @@ def _ablations(cells: pd.DataFrame, losses: DailyLosses) -> pd.DataFrame:
     pairs = cells.reindex(columns=[*PAIR, "label", "ablation_of", "without"]).drop_duplicates(PAIR)
     labels = pairs.set_index(PAIR)["label"]
     rows = [
-        {"label": labels[model, whole], "without": without, **asdict(gaps(losses, [(label, labels[model, whole])])[0])}
+        {"label": labels[model, whole], "without": without, "reduced": label}
+        | asdict(gaps(losses, [(label, labels[model, whole])])[0])
         for model, _, label, whole, without in pairs.dropna().itertuples(index=False)
         if (model, whole) in labels
     ]

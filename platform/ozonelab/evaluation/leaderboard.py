@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED
+from ozonelab.evaluation.losses import LOSSES
 from ozonelab.evaluation.metrics import skill
 
 SCORES = ["rmse", "mae", "bias", "r2", "r", "ia", "skill", "coverage", "width", "fit_seconds", "predict_seconds"]
@@ -76,12 +77,22 @@ def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     board = pairs[columns].mean()
     board.insert(0, "stations", pairs.size())
     board["baseline"] = pairs["baseline"].first()
+    if LOSSES[metric].pools_skill:
+        board["skill"] = _pooled_skill(cells, metric)
     board["knows_more"] = pd.Series(_knows_more(known), known.index, dtype=bool)
     board["order"] = _comparable_means(cells.pivot(index=PAIR, columns="station", values=ranked_by))
     board = board.sort_values(["knows_more", "order", "stations"], ascending=[True, True, False], kind="stable")
     board = board.drop(columns="order").reset_index()
     board.insert(0, "rank", pd.Series(board.index + 1, dtype="Int64").mask(board["knows_more"]))
     return board.assign(best=board.index == 0)
+
+
+def _pooled_skill(cells: pd.DataFrame, metric: str) -> pd.Series:
+    """Each pair's skill from its errors and its baseline's, summed over stations."""
+    theirs = cells.loc[cells["feature_set"] == BASELINE, ["station", "model", metric]]
+    both = cells.astype({"baseline": "str"}).merge(theirs.set_axis(["station", "baseline", "theirs"], axis=1))
+    sums = both.dropna(subset=[metric, "theirs"]).groupby(PAIR)[[metric, "theirs"]].sum()
+    return 1 - sums[metric] / sums["theirs"].where(sums["theirs"] > 0)
 
 
 def _knows_more(known: pd.DataFrame) -> list[bool]:

@@ -27,6 +27,7 @@ class Loss(NamedTuple):
     power: int = 1
     daily: bool = False  # reads the daily table, not the predictions table
     in_unit: bool = True  # is an amount of ozone
+    pools_skill: bool = False  # near zero at a clean station, whose skill would swamp a mean of skills
 
 
 def _brier(days: pd.DataFrame, standard: Standard | None) -> np.ndarray:
@@ -40,7 +41,7 @@ LOSSES = {
     "rmse": Loss("RMSE", lambda rows, _: (rows["predicted"] - rows["observed"]) ** 2, power=2),
     "mae": Loss("MAE", lambda rows, _: abs(rows["predicted"] - rows["observed"])),
     "crps": Loss("CRPS", lambda rows, _: rows["crps"]),
-    "brier": Loss("Brier score", _brier, daily=True, in_unit=False),
+    "brier": Loss("Brier score", _brier, daily=True, in_unit=False, pools_skill=True),
     "mda8_rmse": Loss("MDA8 RMSE", lambda days, _: (days["mda8"] - days["observed"]) ** 2, power=2, daily=True),
     "mda8_mae": Loss("MDA8 MAE", lambda days, _: abs(days["mda8"] - days["observed"]), daily=True),
 }
@@ -167,15 +168,18 @@ class DailyLosses:
         if len(self.days) < FEWEST_PERIODS:
             return pd.DataFrame(np.nan, self.labels, ["low", "high"])
         weights, widening = block_resamples(len(self.days), seed)
-        totals, stations = np.zeros((len(self.labels), RESAMPLES + 1)), np.zeros((len(self.labels), 1))
+        shape = len(self.labels), RESAMPLES + 1
+        totals, divisors = np.zeros(shape), np.zeros(shape)
         with np.errstate(divide="ignore", invalid="ignore"):
             for number in range(len(self.stations)):
                 values = (self.sums[:, number] @ weights / (self.rows[number] @ weights)) ** (1 / self.power)
-                if baselines is not None:
-                    theirs = pd.DataFrame(values, self.labels).reindex(map(baselines.get, self.labels))
-                    values = 1 - values / theirs.to_numpy()
-                ran = np.isfinite(values[:, :1])
                 # A resample may miss every day of a station, which then keeps its score.
-                totals += np.where(ran, np.where(np.isfinite(values), values, values[:, :1]), 0)
-                stations += ran
-            return pd.DataFrame(bootstrap_margins(totals / stations, widening), self.labels, ["low", "high"])
+                values, divisor = np.where(np.isfinite(values), values, values[:, :1]), np.ones(shape)
+                if baselines is not None:
+                    theirs = pd.DataFrame(values, self.labels).reindex(map(baselines.get, self.labels)).to_numpy()
+                    pooled = LOSSES[self.metric].pools_skill
+                    values, divisor = (theirs - values, theirs) if pooled else (1 - values / theirs, divisor)
+                ran = np.isfinite(values[:, :1])
+                totals += np.where(ran, values, 0)
+                divisors += np.where(ran, divisor, 0)
+            return pd.DataFrame(bootstrap_margins(totals / divisors, widening), self.labels, ["low", "high"])

@@ -48,8 +48,8 @@ SECTIONS = {
              p_values=[tables.DEFAULT_TEST]),
         Item(ranking.cost, "Accuracy against time", "A point per model and feature set. Lower left is better."),
         Item(ranking.pairwise, "Pairwise tests",
-             "P-values for the leading entries. Holm's correction covers every pair here, so this is stricter than "
-             "the leaderboard, which compares with the best alone."),
+             "P-values for the leading entries, after Holm's correction. The best's are the leaderboard's; the "
+             "others are corrected among themselves."),
         Item(tables.against_best, "Each model against the best",
              "P-values after Holm's correction. Trust Diebold–Mariano: the others take days or months to be "
              "independent, and find too many gaps when errors persist.",
@@ -76,12 +76,12 @@ SECTIONS = {
         Item(tables.distributions, "Intervals and probabilities", "Means over stations."),
     ],
     "Errors": [
-        Item(errors.by_lead, "Error by lead", half=True),
+        Item(errors.by_lead, "Error by lead"),
         Item(errors.by_hour, "Error by hour", half=True),
         Item(errors.by_weekday, "Error by weekday", half=True),
         Item(errors.by_month, "Error by month", half=True),
         Item(errors.error_autocorrelation, "Autocorrelation of errors",
-             "One forecast per target time, at the longest lead up to a day; mean over stations."),
+             "One forecast per target time, at the longest lead up to a day; mean over stations.", half=True),
         Item(tables.residual_tests, "Tests on the errors",
              "Breusch–Pagan fails when the errors' spread depends on the prediction; Ljung–Box, when they are "
              "correlated over 10 steps. Correlated errors fail the plain Breusch–Pagan too easily; the robust form "

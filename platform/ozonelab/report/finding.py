@@ -8,9 +8,11 @@ import pandas as pd
 from ozonelab.evaluation.comparison import Comparison
 from ozonelab.evaluation.gaps import Verdict
 from ozonelab.evaluation.launch import BASELINE, Launch
+from ozonelab.evaluation.losses import LOSSES
 from ozonelab.pipeline.warnings import FEWEST_EXCEEDANCES
 from ozonelab.report.view import View
 from ozonelab.report.words import counted, listed, number, p_value
+from ozonelab.samples.columns import FORECASTS
 
 SHORT_TEST_DAYS = 30
 SURENESS = {
@@ -77,7 +79,9 @@ def _score(view: View) -> str:
     if model["feature_set"] == BASELINE or np.isnan(model["skill"]):
         return f"{text}."
     side = "below" if model["skill"] >= 0 else "above"
-    return f"{text}: {abs(model['skill']):.1%} {side} that of {model['baseline']}, the hardest fair baseline."
+    averaged = model["stations"] > 1 and not LOSSES[metric].pools_skill
+    where = " at the average station" if averaged else ""
+    return f"{text}:{where} {abs(model['skill']):.1%} {side} that of {model['baseline']}, the hardest fair baseline."
 
 
 def _sureness(view: View) -> str:
@@ -134,10 +138,10 @@ def _warnings(view: View) -> Iterable[str]:
     else:
         rival = f"{theirs.label}, the baseline that warns best,"
         yield f"{text}; {rival} caught {theirs.hits:,} with {theirs.false_alarms:,}."
-        interval = f" (95% interval {gap.low:+z.2f} to {gap.high:+z.2f})" if np.isfinite(gap.low) else ""
+        interval = f" (95% interval {gap.low:+z.3f} to {gap.high:+z.3f})" if np.isfinite(gap.low) else ""
         yield (
-            f"Their threat scores are {ours.threat_score:.2f} and {theirs.threat_score:.2f}: "
-            f"a gap of {ours.threat_score - theirs.threat_score:+z.2f}{interval}."
+            f"Their threat scores are {ours.threat_score:.3f} and {theirs.threat_score:.3f}: "
+            f"a gap of {ours.threat_score - theirs.threat_score:+z.3f}{interval}."
         )
     yield _default_threshold(view, ours.label)
 
@@ -160,7 +164,7 @@ def _archives(view: View) -> str:
     table = view.comparison.ablations
     if table.empty:
         return ""
-    table = table[(table["without"] == "forecasts") & table["verdict"].ne(Verdict.UNTESTED)]
+    table = table[(table["without"] == FORECASTS) & table["verdict"].ne(Verdict.UNTESTED)]
     own = table[table["label"].map(view.board["model"]) == view.leader["model"]]
     if own.empty:
         return ""

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ozonelab.evaluation import comparison
 from ozonelab.evaluation.air_quality import OUTCOMES
 from ozonelab.evaluation.gaps import Verdict
 from ozonelab.evaluation.launch import PAIR, Status
@@ -64,8 +65,7 @@ def knowing_more(view: View) -> pd.DataFrame:
 
 
 def against_best(view: View) -> pd.DataFrame:
-    board, losses = view.ranked, view.comparison.losses
-    pairs = [(label, best) for best in board.index[board["best"]] for label in board.index[~board["best"]]]
+    losses, pairs = view.comparison.losses, comparison.against_best(view.comparison.leaderboard)
     table = losses.test(pairs).rename(columns={"p_holm": DEFAULT_TEST})
     for header, (test, by) in OTHER_TESTS.items():
         table[header] = losses.test(pairs, test, by)["p_holm"]

@@ -7,6 +7,7 @@ from ozonelab.evaluation.leaderboard import knowledge
 from ozonelab.evaluation.profiles import hourly_metric
 from ozonelab.report.figure import MONTHS, WEEKDAYS, Figures, axis, figure, guide, names
 from ozonelab.report.view import View
+from ozonelab.samples.columns import FORECASTS
 
 
 def _shown(view: View) -> list[str]:
@@ -32,7 +33,18 @@ def _profile(view: View, by: str) -> pd.DataFrame:
 
 def by_lead(view: View) -> Figures:
     table = _profile(view, "lead").rename(lambda lead: view.span(lead)[0])
-    return _curves(view, table, axis(f"Lead ({view.span(1)[1]})"))
+    figures = _curves(view, table, axis(f"Lead ({view.span(1)[1]})"))
+    ablations = view.comparison.ablations
+    if figures and len(ablations):
+        # The leading model both with and without the forecast archives.
+        own = ablations[
+            (ablations["without"] == FORECASTS) & ablations[["label", "reduced"]].eq(view.leader.name).any(axis=1)
+        ]
+        for label in set(own[["label", "reduced"]].stack()) - set(_shown(view)):
+            trace = view.trace(label, x=table.index, y=table[label], mode="lines")
+            trace["line"]["dash"] = "dot"
+            figures[""]["data"].insert(0, trace)
+    return figures
 
 
 def by_hour(view: View) -> Figures:

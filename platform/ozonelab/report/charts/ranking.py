@@ -139,5 +139,5 @@ def mean_ranks(view: View) -> Figures:
         f"Friedman's test over {ranking.stations} stations gives a p-value of {p_value(ranking.p)}. "
         f"Nemenyi's critical difference is {ranking.critical_difference:.2f} ranks."
     )
-    x = axis("Mean rank over stations (1 is the lowest test error)")
+    x = axis("Mean rank on the test")
     return {"": figure(traces, x, rows(ranks.index, showgrid=True), **layout) | {"note": note}}
