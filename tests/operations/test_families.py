@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 
 import ozonelab
-from ozonelab.operations.champion import LoadedChampion, read_champion
+from ozonelab.operations.champion import Champion
 from ozonelab.operations.fit_files import load_fit, save_fit
+from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.origins import parse_origins
-from ozonelab.tracking.champions import downloaded
+from ozonelab.tracking.champions import Registry
 from ozonelab.tracking.store import Store
 
 STORES = sorted(Path(__file__).with_name("stores").glob("*_families.tar.xz"))
@@ -33,7 +34,8 @@ def unpacked(request, tmp_path_factory):
 def each_version(unpacked):
     store = Store()
     for (name, number), expected in pd.read_csv(unpacked / "forecasts.csv").groupby(["experiment", "version"]):
-        with downloaded(store, store.client.get_model_version(name, str(number))) as folder:
+        registry = Registry(store, name)
+        with registry.downloaded(registry.version(number)) as folder:
             yield folder, expected
 
 
@@ -41,7 +43,7 @@ def test_every_family_forecasts_as_it_did(unpacked):
     observations, wrong = ozonelab.read_data(unpacked / "observations.csv"), {}
     for folder, expected in each_version(unpacked):
         try:
-            table, _ = LoadedChampion(folder).forecast(observations, parse_origins(ORIGIN))
+            table = LoadedChampion.read(folder).forecast(observations, parse_origins(ORIGIN)).models.predictions
             np.testing.assert_allclose(table[VALUES], expected[VALUES], rtol=2e-4, atol=1e-3)
         except Exception as error:  # one report names every family that broke
             wrong["/".join(expected[["experiment", "model"]].iloc[0])] = repr(error)[:300]
@@ -50,16 +52,16 @@ def test_every_family_forecasts_as_it_did(unpacked):
 
 def test_what_is_saved_now_names_no_module_of_ours(unpacked):
     for folder, _ in each_version(unpacked):
-        champion = read_champion(folder)
+        champion = Champion.read(folder)
         champion.save(folder)
-        for file, fitted in champion.members.items():
+        for file, fitted in champion.models.items():
             save_fit(load_fit(fitted.recipe, folder / file), fitted.recipe, folder / file)
             content = (folder / file).read_bytes()
-            if zipfile.is_zipfile(folder / file) and content.startswith(b"PK"):
+            if content.startswith(b"PK"):
                 content = zipfile.ZipFile(io.BytesIO(content)).read("schema.json")
             assert b"ozonelab." not in content, f"a class in {fitted.model} shares its name with another"
             load_fit(fitted.recipe, folder / file)
-        assert '"path": "ozonelab.' not in (folder / "champion.json").read_text()
+        assert '"path":"ozonelab.' not in (folder / "champion.json").read_text()
 
 
 def test_results_and_predictions_open_whole(unpacked):
@@ -68,3 +70,30 @@ def test_results_and_predictions_open_whole(unpacked):
             expected = pd.read_csv(unpacked / f"{name}_{kind}.csv")
             found = pd.read_csv(io.StringIO(table.to_csv()))[expected.columns]
             pd.testing.assert_frame_equal(found, expected, rtol=1e-4, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", ["hourly", "ahead", "daily"])
+def test_the_outlook_is_as_it_was_and_comes_with_a_bulletin(unpacked, name):
+    expected = pd.read_csv(unpacked / "outlooks.csv").query("experiment == @name")
+    expected = expected[expected["version"] == expected["version"].min()]
+    made = ozonelab.forecast(
+        name,
+        unpacked / "observations.csv",
+        origin=ORIGIN,
+        version=int(expected["version"].min()),
+        bulletin=unpacked / "bulletin.html",
+    )
+    found = made.outlook.drop(columns="origin").astype({"day": "str", "exceedance": "str"})
+    pd.testing.assert_frame_equal(found, expected[found.columns].reset_index(drop=True), rtol=2e-4, check_dtype=False)
+    assert made.daily["category"].iloc[-1] in (unpacked / "bulletin.html").read_text()
+
+
+def test_an_old_champion_is_listed_issued_and_verified(unpacked):
+    listed = ozonelab.versions("ahead")
+    assert listed[["version", "champion", "model"]].to_numpy().tolist() == [[1, True, "ridge"]]
+    assert listed["rmse"][0] == pytest.approx(ozonelab.results("ahead").query("model == 'ridge'")["rmse"].iloc[0])
+    table = ozonelab.read_data(unpacked / "observations.csv").table
+    ozonelab.forecast("ahead", table.assign(o3=table["o3"].where(table["time"] < "2023-07-07 08:00")))
+    results = ozonelab.verify("ahead", table).results
+    assert {"ridge", "yesterday"} <= set(results["model"])
+    assert results["n"].min() >= 35

@@ -1,44 +1,47 @@
-"""Forecasting with the champion."""
+"""Forecasting with the champion: issuing a forecast, or replaying past ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from ozonelab.api.observations import Data, Settings, sources
-from ozonelab.data.export import write_table
+from ozonelab.data.export import page_path, table_path, write_page, write_table
 from ozonelab.data.load import OtherFormat, load
 from ozonelab.data.observations import Observations
-from ozonelab.data.quality import check
-from ozonelab.data.resample import resample
 from ozonelab.data.variables import variable_name
-from ozonelab.errors import DataError, TrackingError
-from ozonelab.operations.champion import Champion, LoadedChampion
-from ozonelab.operations.origins import Origin, parse_origins
-from ozonelab.operations.outlook import COLUMNS, outlook
-from ozonelab.spec.data import DataSettings
+from ozonelab.errors import DataError, SpecError, TrackingError
+from ozonelab.operations.champion import Champion
+from ozonelab.operations.issues import Condition, Issue, IssueLabel
+from ozonelab.operations.issuing import LoadedChampion, NetworkForecast
+from ozonelab.operations.origins import Origin, Period, parse_origins, parse_period
+from ozonelab.operations.publishing import Published, archived_tables, published
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name, override
+from ozonelab.spec.settings import refuse_other_settings
 from ozonelab.spec.stations import choose_stations
-from ozonelab.standards import limits as standards
-from ozonelab.standards.units import ozone_factor
-from ozonelab.tracking.champions import downloaded, find_champion
-from ozonelab.tracking.store import Store, plain_errors
-
-_STALE = pd.Timedelta(days=2)
-"""Above a day, because the station's clock may be half a day from this machine's."""
-_HOUR = pd.Timedelta(hours=1)
+from ozonelab.standards.limits import rule_of
+from ozonelab.tracking.archive import Archive, keep_for_later
+from ozonelab.tracking.champions import Registry, keep_copy, kept_copy
+from ozonelab.tracking.store import Store, plain_errors, server_uri
 
 
 @dataclass(frozen=True)
 class Forecast:
     predictions: pd.DataFrame
+    daily: pd.DataFrame
+    """Per station and day: MDA8 and the highest hour with their intervals, probabilities, warning and category."""
     outlook: pd.DataFrame
-    """Per station and day: the maximum, MDA8, their upper bounds, and whether an exceedance is likely or possible."""
+    """Per station and coming day: the maximum, MDA8, their upper bounds, and whether an exceedance is likely."""
     unit: str | None
     limits: str
     notes: list[str]
+    version: int
+    condition: Condition
+    """`complete`, `degraded` if something was late or missing, or `partial` if a station is left out."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """By station, why it has no forecast."""
 
 
 def forecast(
@@ -46,99 +49,175 @@ def forecast(
     data: Data,
     *,
     origin: Origin | Sequence[Origin] | None = None,
+    period: Period | None = None,
     stations: Sequence[str] | str = (),
     unit: str | None = None,
     standard: str | float | None = None,
     settings: Settings = None,
+    version: int | None = None,
     out: str | Path | None = None,
+    daily: str | Path | None = None,
+    bulletin: str | Path | None = None,
 ) -> Forecast:
-    """Forecast from the data's end, or replay from each `origin`. Ozone is given in the data's unit."""
-    name, origins = experiment_name(experiment), parse_origins(origin)
-    with plain_errors():
-        store = Store()
-        if not (version := find_champion(store, name)):
-            raise TrackingError(f"'{name}' has no champion. Make one with `ozonelab promote {name}`.")
-        with downloaded(store, version) as folder:
-            loaded = LoadedChampion(folder)
+    """Forecast from the data's end, and archive the forecast. Ozone is given in the data's unit.
+
+    `origin` replays from each of those times instead, and `period` from each day of `FIRST..LAST`, with the baselines.
+    `out`, `daily` and `bulletin` are files for the predictions, the daily table and the page.
+    """
+    refuse_other_settings(settings, ("data", "standard"), "forecast")
+    name, origins = experiment_name(experiment), [*parse_origins(origin), *(parse_period(period) if period else ())]
+    if bulletin and len(origins) > 1:
+        raise SpecError("a bulletin shows one forecast. Give one --origin, or none.")
+    store_problems: list[str] = []
+    registry, number, loaded = _load(name, version, not origins or bool(period), store_problems)
     champion = loaded.champion
-    observations = _read(data, champion.reading, unit, settings)
-    if champion.unit and not observations.unit and observations.table["o3"].notna().any():
-        raise DataError(
-            f"the model was trained on ozone in {champion.unit}, and the data states no unit. Give it with --unit."
-        )
+    if standard is None and "standard" in {key.strip().lower() for key in settings or {}}:
+        standard = override(Experiment(), settings or {}).standard
+    observations = read_for(champion, data, unit, settings, standard)
+    _check_destinations(out, daily, bulletin, observations.files)
     end = observations.table["time"].max()
     if late := [time for time in origins if time.normalize() > end]:
         raise DataError(f"the origin {late[0]:%Y-%m-%d} lies after the data's end, {end:%Y-%m-%d %H:%M}.")
 
-    table, notes = loaded.forecast(
-        observations, origins, choose_stations(stations, champion.stations) if stations else ()
-    )
-    unit = observations.unit or champion.unit
-    factor = ozone_factor(champion.unit, unit) if unit and champion.unit else 1.0
-    table[["observed", "predicted", "lower", "upper"]] *= factor
-    table["unit"] = unit or ""
-    try:
-        limits = standards.standard(
-            standard or (champion.standard * factor if isinstance(champion.standard, float) else champion.standard),
-            unit,
-        )
-    except standards.UnitNeeded:
-        limits = None
-        notes.append("Ozone's unit is not known, so no standard was applied. Give it with --unit.")
-    notes += _timing_notes(champion, table, origins)
+    chosen = choose_stations(stations, champion.stations) if stations else ()
+    made = loaded.forecast(observations, origins, chosen, standard, with_baselines=not origins or bool(period))
+    label = _label(champion, number, made, store_problems)
+    if not origins:
+        _archive(name, registry, Issue(label, *archived_tables(made), _notes(made, store_problems)), store_problems)
+    tables = published(made, champion.unit, observations.unit, with_baselines=bool(period), is_replay=bool(origins))
     if out:
-        write_table(table, out, spare=observations.files)
-    described = f"the {limits.name} standard (8-hour limit {limits.limit_8h:.0f})" if limits else ""
-    days = _outlook(champion, observations, table, limits)
-    if days.empty and table["lead"].any():
-        notes.append("There is no outlook: it needs most of a day's hours, or a task.target of daily_max or mda8.")
-    return Forecast(table, days, unit, described, [*observations.warnings, *notes])
+        write_table(tables.predictions, out)
+    if daily:
+        write_table(tables.daily, daily)
+    if bulletin:
+        from ozonelab.report.bulletin import render
+
+        page = render(name, label, champion, made, tables, observations, store_problems, is_replay=bool(origins))
+        write_page(page.encode(), bulletin)
+    return Forecast(
+        tables.predictions,
+        tables.daily,
+        tables.outlook,
+        tables.unit,
+        tables.limits_text,
+        [*observations.warnings, *_notes(made, store_problems), *_replay_notes(champion, tables, origins)],
+        number,
+        _condition(made, store_problems),
+        made.left_out,
+    )
 
 
-def _read(data: Data, stored: DataSettings, unit: str | None, settings: Settings) -> Observations:
-    """With the experiment's mapping, unless the files are in another format than it describes."""
+def read_for(
+    champion: Champion, data: Data, unit: str | None, settings: Settings, standard: str | float | None = None
+) -> Observations:
+    """On the champion's clock and with its mapping, unless the files are in another format than that describes."""
+
+    def read(reading: Experiment) -> Observations:
+        return load(
+            sources(data),
+            reading.data,
+            partial=True,
+            rule=rule_of(standard or champion.standard),
+            utc_offset=champion.utc_offset,
+            end_stamped=champion.end_stamped,
+            stations=champion.stations,
+        )
+
     given = {**(settings or {}), **({"data.unit": unit} if unit else {})}
-    own = override(Experiment(), given).data
-    restated = {*map(variable_name, own.units), *["o3"] * bool(own.unit)}
-    units = {name: text for name, text in stored.units.items() if variable_name(name) not in restated}
+    own = override(Experiment(), given)
+    restated = {*map(variable_name, own.data.units), *(["o3"] if own.data.unit else [])}
+    units = {name: text for name, text in champion.reading.units.items() if variable_name(name) not in restated}
+    mapped = override(Experiment(data=champion.reading.model_copy(update={"units": units})), given)
     try:
-        reading = override(Experiment(data=stored.model_copy(update={"units": units})), given).data
-        observations = load(sources(data), reading, partial=True)
+        observations = read(mapped)
     except OtherFormat:
-        return load(sources(data), own.model_copy(update={"station_name": reading.station_name}), partial=True)
-    for variable in sorted(observations.overruled.keys() - restated):
+        kept = {"station_name": mapped.data.station_name, "timezone": mapped.data.timezone}
+        observations = read(Experiment(data=own.data.model_copy(update=kept)))
+    if overruled := sorted(observations.overruled.keys() - restated):
+        variable = overruled[0]
         raise DataError(f"{observations.overruled[variable]} Say which is right with --set data.units.{variable}=UNIT.")
+    if champion.unit and not observations.unit and observations.table["o3"].notna().any():
+        raise DataError(
+            f"the model was trained on ozone in {champion.unit}, and the data states no unit. Give it with --unit."
+        )
     return observations
 
 
-def _timing_notes(champion: Champion, table: pd.DataFrame, origins: list[pd.Timestamp]) -> list[str]:
-    if origins:
-        until = max(pd.Timestamp(member.trained_until) for member in champion.members.values())
-        seen = table["time"].min() <= until
-        return [f"The model was trained on data up to {until:%Y-%m-%d %H:%M}, so this replay flatters it."] * seen
-    now, ends = pd.Timestamp.now(), table.groupby("station")["origin"].max()
-    return [
-        f"The newest origin at {', '.join(stale.index)} is {origin:%Y-%m-%d %H:%M}, {(now - origin).days:,} days ago. "
-        "This is no forecast for tomorrow."
-        for origin, stale in ends[ends < now - _STALE].groupby(ends)
-    ]
+def _load(
+    name: str, number: int | None, with_baselines: bool, store_problems: list[str]
+) -> tuple[Registry | None, int, LoadedChampion]:
+    """From the store or, if its server does not answer, from the copy that this machine keeps."""
+    try:
+        with plain_errors():
+            registry = Registry(Store(), name)
+    except TrackingError as error:
+        with kept_copy(name) as copy:
+            if not copy or number not in (None, copy[0]):
+                raise
+            store_problems.append(f"Version {copy[0]} was taken from this machine's copy, because {error}")
+            return None, copy[0], LoadedChampion.read(copy[1], with_baselines)
+    with plain_errors():
+        version = registry.version(number)
+        with registry.downloaded(version) as folder:
+            if server_uri() and number is None:
+                keep_copy(name, int(version.version), folder)
+            return registry, int(version.version), LoadedChampion.read(folder, with_baselines)
 
 
-def _outlook(
-    champion: Champion, observations: Observations, table: pd.DataFrame, limits: standards.Standard | None
-) -> pd.DataFrame:
-    member_of = {station: member for member in champion.members.values() for station in member.serves}
-    measured = check(observations, next(iter(member_of.values())).quality).inputs[["station", "time", "o3"]]
-    measured = measured[measured["time"] >= table["origin"].min().normalize()]
-    hourly = (resample(measured, observations.step, _HOUR) if observations.step < _HOUR else measured).set_index("time")
-    days = [
-        outlook(
-            rows,
-            hourly["o3"][hourly["station"] == station],
-            member_of[station].recipe.task,
-            pd.Timedelta(member_of[station].step),
-            limits,
-        )
-        for (station, _), rows in table.groupby(["station", "origin"])
-    ]
-    return pd.concat(days, ignore_index=True) if days else pd.DataFrame(columns=COLUMNS)
+def _check_destinations(
+    out: str | Path | None, daily: str | Path | None, bulletin: str | Path | None, inputs: list[Path]
+) -> None:
+    """Before anything is issued, so that a typing mistake leaves no record."""
+    paths = [table_path(path, inputs).resolve() for path in (out, daily) if path]
+    if len(set(paths)) < len(paths):
+        raise SpecError("--out and --daily name the same file.")
+    if bulletin:
+        page_path(bulletin)
+
+
+def _archive(name: str, registry: Registry | None, issue: Issue, store_problems: list[str]) -> None:
+    """A forecast that cannot be archived is still worth having."""
+    if registry:
+        try:
+            with plain_errors():
+                archive = Archive(registry.store, registry.experiment)
+                archive.add_waiting(name)
+                archive.add(issue)
+            return
+        except TrackingError as error:
+            store_problems.append(f"The forecast was not archived, because {error}")
+    try:
+        keep_for_later(name, issue)
+        store_problems.append("It waits on this machine, and the next `forecast` or `verify` archives it.")
+    except OSError as error:
+        store_problems.append(f"It could not be kept on this machine either: {error.strerror or error}.")
+
+
+def _condition(made: NetworkForecast, store_problems: list[str]) -> Condition:
+    if made.left_out:
+        return Condition.PARTIAL
+    return Condition.DEGRADED if made.problems or store_problems else Condition.COMPLETE
+
+
+def _label(champion: Champion, number: int, made: NetworkForecast, store_problems: list[str]) -> IssueLabel:
+    return IssueLabel(
+        version=number,
+        origin=made.models.predictions["origin"].max().to_pydatetime(),
+        condition=_condition(made, store_problems),
+        unit=champion.unit,
+        target=champion.any_model.task.target,
+        step=champion.any_model.step,
+        standard=made.standard_name,
+        simulated=made.simulated,
+    )
+
+
+def _notes(made: NetworkForecast, store_problems: list[str]) -> list[str]:
+    return [*store_problems, *made.what_was_missing(), *made.notes]
+
+
+def _replay_notes(champion: Champion, tables: Published, origins: list[pd.Timestamp]) -> list[str]:
+    until = pd.Timestamp(champion.trained_until)
+    if origins and tables.predictions["time"].min() <= until:
+        return [f"The model was trained on data up to {until:%Y-%m-%d %H:%M}, so this replay flatters it."]
+    return []

@@ -1,37 +1,30 @@
-"""Making each station's best cell the champion."""
+"""Making each station's best cell the champion, and going back to an earlier one."""
 
-import json
+import math
 import shutil
 import tempfile
-import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from ozonelab.api.launch import Names, make_plan
+from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, sources
-from ozonelab.errors import SpecError, unknown
-from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
-from ozonelab.evaluation.leaderboard import leaderboard, scored
-from ozonelab.operations.champion import Champion, LoadedChampion, read_champion
+from ozonelab.api.promoted_cells import Candidates, winners_of
+from ozonelab.errors import SpecError
+from ozonelab.evaluation.launch import CELL
+from ozonelab.operations.challenge import Challenge, challenge
+from ozonelab.operations.champion import Champion
 from ozonelab.operations.fit_files import save_fit
-from ozonelab.operations.fitted_model import FittedModel, Served
-from ozonelab.pipeline.intervals import Intervals
-from ozonelab.samples.panel import Panel
-from ozonelab.spec.experiment import Experiment
+from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name
-from ozonelab.spec.yaml_text import parse_yaml
-from ozonelab.sweep.cell import Cell
-from ozonelab.sweep.plan import Plan
-from ozonelab.sweep.trial import splits_of
-from ozonelab.tracking.champions import ALIAS, FOLDER, downloaded, find_champion, register
-from ozonelab.tracking.launches import StoredLaunch, cell_json, latest_launch
-from ozonelab.tracking.store import plain_errors
+from ozonelab.tracking.champions import ALIAS, FOLDER, Registry
+from ozonelab.tracking.launches import stored_launch
+from ozonelab.tracking.store import Store, plain_errors
+
+_SCORES = ["rmse", "mae", "skill", "coverage", "brier", "threat_score"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,10 @@ class Promoted:
     version: int
     cells: pd.DataFrame
     notes: list[str]
+    is_champion: bool = True
+    """If not, the version was registered, but did worse than the champion, which stays."""
+    challenge: Challenge | None = None
+    """How it did against the champion, where it was promoted on newer data."""
 
 
 @plain_errors()
@@ -52,158 +49,124 @@ def promote(
     models: Names = (),
     feature_sets: Names = (),
     training_only: bool = False,
+    launch: int | None = None,
+    drop: Names = (),
+    force: bool = False,
+    version: int | None = None,
 ) -> Promoted:
     """Refit each station's best cell on validation, on the launch's data or on `data`, and register them together.
 
-    Stations that are left out keep the previous champion's cells.
+    The champion's other stations are kept, unless they are in `drop`. On newer data, the new version becomes the
+    champion only if it is not worse, or with `force`. `version` makes an earlier version the champion instead.
     """
     name = experiment_name(experiment)
-    launch = latest_launch(name)
-    results, new_data = launch.table("results"), bool(sources(data))
-    winners = _winners(results, launch.metric, stations, models, feature_sets)
-    stored = Experiment.model_validate(parse_yaml(launch.read("experiment.yaml").decode(), "the stored experiment"))
-    if not stored.data.source and not new_data:
-        raise SpecError("the launch ran on a DataFrame, which was not stored. Give the data again.")
-    # Newer data is given in order to be learned from.
-    open_ended = stored.model_copy(update={"data": stored.data.model_copy(update={"end": None})})
-    plan = make_plan(open_ended if new_data else stored, data)
-    notes = _caveats(plan, results, winners, launch.metric, new_data)
-    if (unit := results.attrs["unit"]) != plan.observations.unit:
-        raise SpecError(
-            f"the launch's ozone was in {unit or 'no stated unit'}, and this data's is in "
-            f"{plan.observations.unit or 'no stated unit'}. Run the experiment on it first."
-        )
+    if version is not None:
+        if sources(data) or any(map(each_name, (stations, models, feature_sets, drop))) or training_only or launch:
+            raise SpecError("--version makes a stored version the champion as it is, so it takes no other option.")
+        return _go_back(Registry(Store(create=True), name), version)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, champion = Path(scratch, FOLDER), Champion(stored.data, stored.standard)
+    stored = stored_launch(name, launch)
+    registry = Registry(Store(create=True), name)
+    winners = winners_of(stored, stations, models, feature_sets, drop)
+    candidates = Candidates(stored, winners, data, training_only)
+    outcome = _challenge(registry, candidates)
+    challenger, notes = candidates.fitted(), candidates.notes()
+    with tempfile.TemporaryDirectory() as scratch, registry.locked():
+        folder = Path(scratch, FOLDER)
         folder.mkdir()
-        if each_name(stations) and (previous := find_champion(launch.store, name)):
-            with downloaded(launch.store, previous) as earlier:
-                kept = read_champion(earlier).without(list(winners["station"]))
-                # One model answers in one unit.
-                for file in kept.members if kept.members and kept.unit == unit else ():
-                    champion.members[file] = kept.members[file]
-                    shutil.copy(earlier / file, folder)
-        for cell in plan.cells:
-            rows = winners[
-                (winners["model"] == cell.model)
-                & (winners["feature_set"] == cell.feature_set)
-                & winners["station"].isin(cell.stations)
-            ]
-            if len(rows):
-                file = f"{uuid.uuid4().hex[:12]}.fit"
-                champion.members[file] = _refit(plan, cell, rows, launch, training_only, folder / file, notes)
-        if lost := set(winners["station"]) - {*champion.stations}:
-            raise SpecError(
-                f"the best cell of {', '.join(sorted(lost))} cannot be fitted on this data. "
-                "Run the experiment on it first."
-            )
+        for file, fitted in (challenger.champion.models | challenger.champion.baselines).items():
+            save_fit(challenger.fits[file], fitted.recipe, folder / file)
+        champion = _with_other_stations(challenger.champion, registry, drop, folder, notes)
+        champion = replace(champion, network=candidates.network_calibrations(champion))
         champion.save(folder)
-        LoadedChampion(folder)  # a model that cannot be read back must not become the champion
-        runs = {
-            station: served.run_id for member in champion.members.values() for station, served in member.serves.items()
-        }
-        version = register(launch, name, folder, runs)
-    cells = winners[[*CELL, f"val_{launch.metric}", launch.metric, "skill", "run_id"]]
-    return Promoted(f"models:/{version.name}@{ALIAS}", int(version.version), cells, list(dict.fromkeys(notes)))
+        LoadedChampion.read(folder)  # a model that cannot be read back must not become the champion
+        registered = registry.register(stored, champion, folder, str(outcome or ""))
+        if accepted := force or not (outcome and outcome.is_worse):
+            registry.make_champion(registered)
+    uri = f"models:/{registry.name}" + (f"@{ALIAS}" if accepted else f"/{registered.version}")
+    cells = winners[[*CELL, f"val_{stored.metric}", stored.metric, "skill", "run_id"]]
+    return Promoted(uri, int(registered.version), cells, list(dict.fromkeys(notes)), accepted, outcome)
 
 
-def _winners(results: pd.DataFrame, metric: str, stations: Names, models: Names, feature_sets: Names) -> pd.DataFrame:
-    cells = scored(results)
-    cells = cells[cells["station"].isin(choose_stations(stations, list(cells["station"].unique())))]
-    for column, wanted in ("model", each_name(models)), ("feature_set", each_name(feature_sets)):
-        for name in set(wanted) - set(cells[column]):
+@plain_errors()
+def versions(experiment: str | Path) -> pd.DataFrame:
+    """A row for each registered version, with its models, its data, and the scores that its launch promised."""
+    store, name = Store(), experiment_name(experiment)
+    registry = Registry(store, name)
+    if not (found := registry.versions()):
+        store.experiment(name)
+        registry.version()
+    current, rows = registry.champion(), []
+    for version in found:
+        champion = Champion.from_json(registry.manifest(version))
+        rows.append(
+            {
+                "version": int(version.version),
+                "champion": bool(current and current.version == version.version),
+                "registered": pd.Timestamp.fromtimestamp(version.creation_timestamp // 1000),
+                "launch": version.tags.get("launch"),
+                "model": champion.model_names,
+                "feature_set": champion.feature_sets,
+                "stations": len(champion.stations),
+                "data": champion.source,
+                "trained_until": pd.Timestamp(champion.trained_until),
+                "unit": champion.unit or "",
+            }
+            | {name: champion.scores.get(name, math.nan) for name in (f"val_{champion.metric}", *_SCORES)}
+            | {"challenge": version.tags.get("challenge", "")}
+        )
+    return pd.DataFrame(rows).astype({"launch": "Int64"})
+
+
+def _go_back(registry: Registry, number: int) -> Promoted:
+    version = registry.version(number)
+    with registry.downloaded(version) as folder:
+        champion = LoadedChampion.read(folder).champion
+    with registry.locked():
+        registry.make_champion(version)
+    scores = [f"val_{champion.metric}", champion.metric, "skill"]
+    cells = pd.DataFrame(
+        dict(zip(CELL, (station, fitted.model, fitted.feature_set), strict=True))
+        | {name: fitted.serves[station].scores.get(name, math.nan) for name in scores}
+        | {"run_id": fitted.serves[station].run_id}
+        for station, fitted in sorted(champion.model_at.items())
+    )
+    return Promoted(f"models:/{registry.name}@{ALIAS}", number, cells, [])
+
+
+def _challenge(registry: Registry, candidates: Candidates) -> Challenge | None:
+    """Only data that is newer than the champion's holds days that neither has been trained on."""
+    if not (version := registry.champion()):
+        return None
+    if candidates.data_until <= pd.Timestamp(Champion.from_json(registry.manifest(version)).data_until):
+        return None
+    with registry.downloaded(version) as folder:
+        champion = LoadedChampion.read(folder, with_baselines=False)
+    return challenge(champion, candidates.fitted_until, candidates.plan.observations, candidates.data_until)
+
+
+def _with_other_stations(new: Champion, registry: Registry, drop: Names, folder: Path, notes: list[str]) -> Champion:
+    """The champion's stations that this promotion does not replace keep their models."""
+    if not (version := registry.champion()):
+        return new
+    with registry.downloaded(version) as earlier:
+        old = Champion.read(earlier)
+        dropped = choose_stations(drop, sorted({*old.stations, *new.stations})) if each_name(drop) else []
+        kept = old.only({*old.stations} - {*new.stations, *dropped})
+        if not kept.models:
+            return new
+        names = ", ".join(kept.stations)
+        if kept.product != new.product:
             raise SpecError(
-                "the latest launch has no such result: "
-                + unknown(column.replace("_", " "), name, cells[column].unique())
+                f"the champion forecasts {kept.product} at {names}, and this launch {new.product}. One version "
+                "cannot do both. Run the experiment on all stations, or leave those out with --drop."
             )
-        cells = cells[cells[column].isin(wanted)] if wanted else cells
-    if cells.empty:
-        raise SpecError("no cell of the latest launch has a result to promote.")
-    best = [rows.merge(leaderboard(rows, metric).query("best")[PAIR]) for _, rows in cells.groupby("station")]
-    return pd.concat(best, ignore_index=True)
-
-
-def _caveats(plan: Plan, results: pd.DataFrame, winners: pd.DataFrame, metric: str, new_data: bool) -> list[str]:
-    notes = [
-        *plan.observations.warnings,
-        *sorted(plan.notes),
-        *["The data is SIMULATED."] * plan.observations.simulated,
-    ]
-    notes += _losses_on_test(scored(results), winners, metric)
-    if new_data and (strangers := sorted({*plan.network.with_ozone} - {*results["station"]})):
-        notes.append(
-            f"The launch did not know {', '.join(strangers)}, whose data was left out. If files that name no station "
-            "belong together, set data.station_name and run the experiment again."
-        )
-    if unproven := list(winners["station"][winners[f"val_{metric}"].isna()]):
-        notes.append(f"There was no ozone to validate on at {', '.join(unproven)}, so forecasts there lack intervals.")
-    return notes
-
-
-def _losses_on_test(cells: pd.DataFrame, winners: pd.DataFrame, metric: str) -> list[str]:
-    """The choice stays with validation, but nobody should deploy a model unaware that it lost to a baseline."""
-    models = winners[winners["feature_set"] != BASELINE]
-    pairs = models.merge(cells[cells["feature_set"] == BASELINE], on="station", suffixes=("", "_rival"))
-    fair = (pairs["baseline"] != "climatology") | (pairs["model_rival"] == "climatology")
-    lost = pairs[fair & (pairs[f"{metric}_rival"] < pairs[metric])].sort_values(f"{metric}_rival")
-    return [
-        f"At {row['station']}, {row['model']} is best on validation, but its test {metric.upper()} of "
-        f"{row[metric]:.3g} is above {row['model_rival']}'s {row[f'{metric}_rival']:.3g}."
-        for _, row in lost.drop_duplicates("station").iterrows()
-    ]
-
-
-def _refit(
-    plan: Plan, cell: Cell, rows: pd.DataFrame, launch: StoredLaunch, training_only: bool, path: Path, notes: list[str]
-) -> FittedModel:
-    panel, first_run = plan.panel(cell.stations), rows["run_id"].iloc[0]
-    splits = splits_of(cell, panel)
-    fold = splits.test_fold(0) if training_only else splits.whole_fold()
-    details = {
-        station: cell_json(launch.store, run_id, "details")
-        for station, run_id in zip(rows["station"], rows["run_id"], strict=True)
-    }
-    if launch.store.client.get_run(first_run).data.tags["code_fingerprint"] != cell.code:
-        notes.append(
-            f"The code of {cell.model} has changed since the launch, so its scores and intervals may no longer hold."
-        )
-    pipeline = cell.recipe.pipeline(
-        json.loads(rows["params"].iloc[0]) | next(iter(details.values()))["learned"], cell.seed
+        for file in (*kept.models, *kept.baselines):
+            shutil.copy(earlier / file, folder)
+    notes.append(f"Version {version.version}'s models are kept at {names}. --drop would remove a station.")
+    return replace(
+        new,
+        models=kept.models | new.models,
+        baselines=kept.baselines | new.baselines,
+        places=kept.places | new.places,
     )
-    # One thread, as in the sweep, gives the same numbers.
-    with threadpool_limits(cell.recipe.model.cpus):
-        pipeline.fit(panel, fold)
-    save_fit(pipeline, cell.recipe, path)
-
-    def lacks(station: str) -> tuple[str, ...]:
-        position = panel.stations.index(station)
-        return tuple(
-            name
-            for name, values in panel.values.items()
-            if name not in panel.issued and pd.isna(values[position]).all()
-        )
-
-    serves = {
-        station: Served(Intervals(**details[station]["intervals"]), run_id, lacks(station))
-        for station, run_id in zip(rows["station"], rows["run_id"], strict=True)
-    }
-    until = str(pd.Timestamp(panel.clock.times(fold.seen.nonzero()[0])[-1]))
-    return FittedModel(
-        cell.model,
-        cell.feature_set,
-        cell.recipe,
-        cell.stations,
-        serves,
-        plan.network.step,
-        plan.observations.units,
-        plan.experiment.quality,
-        until,
-        {name: _range(panel, name) for name in (*cell.recipe.columns.past, *cell.recipe.columns.ahead)},
-        plan.observations.simulated,
-    )
-
-
-def _range(panel: Panel, variable: str) -> tuple[float, float]:
-    parts = [*panel.values.get(variable, ()), *(one.values for one in panel.issued.get(variable, ()))]
-    return float(np.nanmin(values := np.concatenate(parts))), float(np.nanmax(values))

@@ -1,11 +1,14 @@
-"""A forecast, as the terminal shows it."""
+"""Forecasts, versions and their verification, as the terminal shows them."""
 
 from typing import TYPE_CHECKING
 
-from ozonelab.cli.output import table, text_of
+from ozonelab.cli.output import table, text_of, warn
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ozonelab.api.forecasting import Forecast
+    from ozonelab.api.verification import Verification
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -26,6 +29,60 @@ def forecast(made: "Forecast") -> None:
 
 
 def outlook(made: "Forecast") -> None:
-    if len(made.outlook):
-        title = f"Outlook, in {made.unit or 'the unit of the files'}" + f", against {made.limits}" * bool(made.limits)
-        table(made.outlook.drop(columns="origin").dropna(axis=1, how="all"), title, decimals=1)
+    days = made.daily
+    if days.empty:
+        if made.predictions["lead"].any():
+            warn(["There is no outlook: it needs most of a day's hours, or a task.target of daily_max or mda8."])
+        return
+    if days["station"].nunique() == 2:  # the network is its one station
+        days = days[days["station"] == days["station"].iloc[0]]
+    shown = days[["station", "day", "maximum", "mda8", "lower", "upper", "probability", "warning"]].assign(
+        day=days["day"].dt.date,
+        probability=days["probability"].map("{:.0%}".format, na_action="ignore"),
+        warning=days["warning"].map({True: "WARNING", False: "no"}),
+    )
+    shown = shown.join(days[["category", "exceedance"]]).assign(degraded=days["degraded"].map({True: "degraded"}))
+    title = f"Outlook, in {made.unit or 'the unit of the files'}" + (f", against {made.limits}" if made.limits else "")
+    table(shown.dropna(axis=1, how="all"), title, decimals=1)
+
+
+def replay(made: "Forecast") -> None:
+    """The models beside their baselines, over the whole period."""
+    from ozonelab.api.scoring import score
+    from ozonelab.cli import printed_results
+
+    if made.predictions["observed"].notna().any():
+        scored = score(made.predictions)
+        printed_results.leaderboard(scored.comparison.leaderboard, scored.results)
+
+
+def versions(found: "pd.DataFrame", csv: bool) -> None:
+    if csv:
+        _print_csv(found)
+        return
+    shown = found.drop(columns=["data", "challenge"]).assign(champion=found["champion"].map({True: "*", False: ""}))
+    table(shown.dropna(axis=1, how="all"), "The scores are those of each version's launch, as means over stations.")
+    for row in found.itertuples():
+        if facts := " ".join(filter(None, [f"Data: {row.data}." if row.data else "", str(row.challenge)])):
+            print(text_of(f"  {row.version}: {facts}"))
+
+
+def verification(verified: "Verification", csv: bool) -> None:
+    """As CSV, the alarms go to the standard error."""
+    if csv:
+        _print_csv(verified.results)
+        warn(verified.alarms)
+        return
+    print("\n".join(map(text_of, verified.finding)), end="\n\n")
+    table(verified.summary.dropna(axis=1, how="all"), "The champion, as means over stations")
+    metric, own = verified.metric, verified.results[verified.results["champion"]]
+    columns = ["station", "model", "n", "late", metric, f"recent_{metric}", f"promised_{metric}", "baseline", "skill"]
+    table(own[[*columns, "recent_skill", "coverage", "recent_coverage"]], "By station")
+    for alarm in verified.alarms:
+        print(f"ALARM: {text_of(alarm)}")
+
+
+def _print_csv(frame: "pd.DataFrame") -> None:
+    from ozonelab.data.export import to_csv_text
+
+    print(to_csv_text(frame), end="")

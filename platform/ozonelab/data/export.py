@@ -1,12 +1,15 @@
-"""Write tables as CSV or Parquet, and pages."""
+"""Write tables as CSV, Parquet or JSON, and pages. A file appears whole or not at all."""
 
 import gzip
 import io
 import itertools
 import os
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -18,38 +21,63 @@ from ozonelab.data.reading.values import FORMULA
 from ozonelab.errors import DataError
 from ozonelab.home import user_path
 
+TABLE_ENDINGS = (".csv", ".csv.gz", ".parquet", ".json")
 
-def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path, spare: Iterable[Path] = ()) -> None:
-    """Write frames with the same columns, one after another. The file appears only once it is whole."""
+
+def table_path(path: str | Path, spare: Iterable[Path] = ()) -> Path:
+    """Check a table's destination. `spare` are the files that were read."""
     path = user_path(path)
     if path.resolve() in map(Path.resolve, spare):
         raise DataError(f"{path} is one of the files that were read, and would be lost. Write to another place.")
-    name = path.name.lower()
-    if not name.endswith((".csv", ".csv.gz", ".parquet")):
-        raise DataError(f"cannot write {path}: its name must end in .csv, .csv.gz or .parquet.")
-    rest = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
-    if (first := next(rest, None)) is None:
-        raise DataError(f"there is nothing to write to {path}.")
-    parts = (frame[first.columns] for frame in itertools.chain([first], rest))
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    if not path.name.lower().endswith(TABLE_ENDINGS):
+        raise DataError(f"cannot write {path}: its name must end in .csv, .csv.gz, .parquet or .json.")
+    return path
+
+
+def page_path(path: str | Path) -> Path:
+    path = user_path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise DataError(f"cannot write {path}: it is a web page, so its name must end in .html.")
+    return path
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside the file and then take its place, so that nobody ever reads a part of it."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with gzip.open(draft, "wb", compresslevel=3) if name.endswith(".gz") else draft.open("wb") as stream:
-                (_write_parquet if name.endswith(".parquet") else _write_csv)(parts, stream)
-            draft.replace(path)
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}.") from error
 
 
+def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path, spare: Iterable[Path] = ()) -> None:
+    """Write frames with the same columns, one after another. The file appears only once it is whole."""
+    path = table_path(path, spare)
+    rest = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
+    if (first := next(rest, None)) is None:
+        raise DataError(f"there is nothing to write to {path}.")
+    parts = (frame[first.columns] for frame in itertools.chain([first], rest))
+    write = {".csv": _write_csv, ".gz": _write_gzipped_csv, ".parquet": _write_parquet, ".json": _write_json}
+    with whole_file(path) as stream:
+        write[f".{path.name.lower().rpartition('.')[2]}"](parts, stream)
+
+
 def write_page(page: bytes, path: str | Path) -> Path:
-    path = user_path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise DataError(f"cannot write {path}: the report is a web page, so its name must end in .html.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(page)
+    path = page_path(path)
+    with whole_file(path) as stream:
+        stream.write(page)
     return path
 
 
@@ -71,6 +99,20 @@ def _write_parquet(frames: Iterator[pd.DataFrame], stream: Any) -> None:
         writer.write_table(first)
         for frame in frames:
             writer.write_table(_arrow(frame).cast(first.schema))
+
+
+def _write_json(frames: Iterator[pd.DataFrame], stream: Any) -> None:
+    """A list with an object for each row, and `null` for what is unknown."""
+    stream.write(b"[")
+    for number, frame in enumerate(frame for frame in frames if len(frame)):
+        rows = frame.to_json(orient="records", date_format="iso", date_unit="s", double_precision=15)
+        stream.write((b"," if number else b"") + rows[1:-1].encode())
+    stream.write(b"]\n")
+
+
+def _write_gzipped_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:
+    with gzip.GzipFile("", "wb", 3, stream) as packed:
+        _write_csv(frames, packed)
 
 
 def _write_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:

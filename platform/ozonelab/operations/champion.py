@@ -1,22 +1,29 @@
-"""An experiment's promoted cells as one model, and its folder: a JSON manifest and a file of fitted state per cell."""
+"""An experiment's promoted cells as one model, and its folder: a JSON manifest and a file for each fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from pathlib import Path
 
-import pandas as pd
 from pydantic import TypeAdapter, with_config
 
 from ozonelab.data.observations import Observations
-from ozonelab.data.predictions import labelled
-from ozonelab.errors import DataError, unknown
 from ozonelab.models.definition import Model
 from ozonelab.operations.class_names import current_path, stable_name
-from ozonelab.operations.fit_files import load_fit
 from ozonelab.operations.fitted_model import FittedModel
+from ozonelab.pipeline.daily import DailyCalibration
 from ozonelab.spec.data import DataSettings
+from ozonelab.spec.values import spell
 
-_MANIFEST = "champion.json"
+MANIFEST = "champion.json"
+CHAMPION = "champion"
+"""Stands for each station's own model, where they are taken together."""
+
+
+@dataclass(frozen=True)
+class Place:
+    latitude: float
+    longitude: float
 
 
 @with_config(ser_json_inf_nan="constants")  # a station without validation data has intervals of NaN
@@ -25,31 +32,93 @@ class Champion:
     reading: DataSettings
     """How the experiment's files are read."""
     standard: float | str
-    members: dict[str, FittedModel] = field(default_factory=dict)
-    """By the name of the file that holds the fit."""
+    metric: str
+    coverage: float
+    data_until: str
+    """The last time with ozone in the data that it was promoted on."""
+    models: dict[str, FittedModel] = field(default_factory=dict)
+    """By the name of the file that holds the fit. Each station has one."""
+    baselines: dict[str, FittedModel] = field(default_factory=dict)
+    """Likewise. They are issued beside the models, so that those can be verified."""
+    network: dict[str, DailyCalibration] = field(default_factory=dict)
+    """The calibration of the highest station: under `CHAMPION`, and under each baseline's name."""
+    source: str = ""
+    """The files that it was promoted on, for people to read."""
+    warn_above: float | None = None
+    utc_offset: timedelta | None = None
+    end_stamped: tuple[str, ...] = ()
+    places: dict[str, Place] = field(default_factory=dict)
+
+    @property
+    def model_at(self) -> dict[str, FittedModel]:
+        return {station: fitted for fitted in self.models.values() for station in fitted.serves}
 
     @property
     def stations(self) -> list[str]:
-        return sorted(station for member in self.members.values() for station in member.serves)
+        return sorted(self.model_at)
+
+    @property
+    def any_model(self) -> FittedModel:
+        """For what all of them share: ozone's unit, the target and the step."""
+        return next(iter(self.models.values()))
 
     @property
     def unit(self) -> str | None:
-        return next(iter(self.members.values())).units.get("o3")
+        return self.any_model.units.get("o3")
 
-    def without(self, stations: Sequence[str]) -> "Champion":
-        kept = {
-            file: replace(
-                member, serves={name: served for name, served in member.serves.items() if name not in stations}
-            )
-            for file, member in self.members.items()
-        }
-        return replace(self, members={file: member for file, member in kept.items() if member.serves})
+    @property
+    def product(self) -> str:
+        """What is forecast. All stations of a version have the same."""
+        fitted = self.any_model
+        what = f"{fitted.task.target} every {spell(fitted.step)} in {self.unit or 'no stated unit'}"
+        return f"{what}, for the standard {self.standard}"
+
+    @property
+    def trained_until(self) -> str:
+        return max(fitted.trained_until for fitted in self.models.values())
+
+    @property
+    def model_names(self) -> str:
+        return ", ".join(sorted({fitted.model for fitted in self.models.values()}))
+
+    @property
+    def feature_sets(self) -> str:
+        return ", ".join(sorted({fitted.feature_set for fitted in self.models.values()}))
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The means over its stations of their scores in the launch."""
+        values: dict[str, list[float]] = {}
+        for station, fitted in self.model_at.items():
+            for name, value in fitted.serves[station].scores.items():
+                values.setdefault(name, []).append(value)
+        return {name: sum(each) / len(each) for name, each in values.items()}
+
+    def clock_of(self, observations: Observations) -> timedelta | None:
+        """How far the stations' time is ahead of UTC, if the training data or this data shows it."""
+        return observations.utc_offset if self.utc_offset is None else self.utc_offset
+
+    def only(self, stations: Collection[str]) -> "Champion":
+        def narrowed(models: dict[str, FittedModel]) -> dict[str, FittedModel]:
+            return {
+                file: replace(fitted, serves=serves)
+                for file, fitted in models.items()
+                if (serves := {name: served for name, served in fitted.serves.items() if name in stations})
+            }
+
+        return replace(self, models=narrowed(self.models), baselines=narrowed(self.baselines))
 
     def save(self, folder: Path) -> None:
         stored = _with_class_names(self, stable_name)
-        (folder / _MANIFEST).write_bytes(
-            _ADAPTER.dump_json(stored, indent=1, exclude={"reading": _unset(self.reading)})
-        )
+        (folder / MANIFEST).write_bytes(_ADAPTER.dump_json(stored, exclude={"reading": _unset(self.reading)}))
+
+    @staticmethod
+    def from_json(manifest: bytes) -> "Champion":
+        return _with_class_names(_ADAPTER.validate_json(manifest), current_path)
+
+    @staticmethod
+    def read(folder: Path) -> "Champion":
+        return Champion.from_json((folder / MANIFEST).read_bytes())
 
 
 _ADAPTER = TypeAdapter(Champion)
@@ -61,61 +130,15 @@ def _unset(reading: DataSettings) -> dict:
     return dict.fromkeys(["source", "start", "end"], True) | {"files": files}
 
 
-def read_champion(folder: Path) -> Champion:
-    return _with_class_names(_ADAPTER.validate_json((folder / _MANIFEST).read_bytes()), current_path)
-
-
 def _with_class_names(champion: Champion, rename: Callable[[str], str]) -> Champion:
     def renamed(model: Model) -> Model:
         parts = {name: renamed(part) for name, part in model.parts.items()}
         return replace(model, path=rename(model.path), inner=model.inner and renamed(model.inner), parts=parts)
 
-    members = {
-        file: replace(fitted, recipe=replace(fitted.recipe, model=renamed(fitted.recipe.model)))
-        for file, fitted in champion.members.items()
-    }
-    return replace(champion, members=members)
+    def each(models: dict[str, FittedModel]) -> dict[str, FittedModel]:
+        return {
+            file: replace(fitted, recipe=replace(fitted.recipe, model=renamed(fitted.recipe.model)))
+            for file, fitted in models.items()
+        }
 
-
-class LoadedChampion:
-    def __init__(self, folder: Path) -> None:
-        self.champion = read_champion(folder)
-        self._fits = {file: load_fit(member.recipe, folder / file) for file, member in self.champion.members.items()}
-
-    def forecast(
-        self, observations: Observations, origins: Sequence[pd.Timestamp], stations: Sequence[str] = ()
-    ) -> tuple[pd.DataFrame, list[str]]:
-        """The predictions table in the champion's unit, and what the user should know about it."""
-        champion, given = self.champion, list(observations.table["station"].unique())
-        if observations.unit and not champion.unit:
-            notes = [
-                f"The model was trained on ozone in no stated unit, and this data is in {observations.unit}. "
-                "Make sure that they agree."
-            ]
-        else:
-            notes = []
-        wanted = [station for station in stations or champion.stations if station in given]
-        if not wanted:
-            raise DataError(
-                "the data holds none of the stations to forecast: "
-                + unknown("station", given[0], stations or champion.stations)
-                + " For a file that names no station, use --set data.station_name=NAME."
-            )
-        if strangers := [station for station in given if station not in champion.stations and not stations]:
-            notes.append(f"No model was promoted for {', '.join(strangers)}.")
-        if missing := [station for station in stations or champion.stations if station not in given]:
-            notes.append(f"The data holds nothing of {', '.join(missing)}.")
-        members = champion.without([station for station in champion.stations if station not in wanted]).members
-        if simulated := observations.simulated or any(member.simulated for member in members.values()):
-            notes.append("The data, or that which the model was trained on, is SIMULATED.")
-        tables: list[pd.DataFrame] = []
-        refusals: list[DataError] = []
-        for file, member in members.items():
-            made, refused = member.forecast(self._fits[file], observations, origins, notes)
-            tables, refusals = tables + made, refusals + refused
-        if not tables:
-            raise refusals[0]
-        notes += [f"One station is left out: {refusal}" for refusal in refusals]
-        table = labelled(pd.concat(tables), champion.unit, simulated)
-        table = table.astype(dict.fromkeys(["station", "model", "feature_set", "unit"], "str"))
-        return table.sort_values(["station", "origin", "lead"], ignore_index=True), list(dict.fromkeys(notes))
+    return replace(champion, models=each(champion.models), baselines=each(champion.baselines))

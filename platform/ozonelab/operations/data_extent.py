@@ -18,6 +18,8 @@ class DataExtent:
     step_seconds: int
     values: int
     mean: float
+    variables: list[str]
+    """Those that the experiment reads and the station has."""
 
     @classmethod
     def of(cls, panel: Panel, position: int) -> "DataExtent":
@@ -25,7 +27,10 @@ class DataExtent:
         rows = np.flatnonzero(~np.isnan(ozone))
         first, last = panel.clock.times(rows[[0, -1]] if len(rows) else np.zeros(2, int))
         step = int(pd.Timedelta(panel.clock.step).total_seconds())
-        return cls(str(first), str(last), step, len(rows), float(ozone[rows].mean()) if len(rows) else 0.0)
+        mean = float(ozone[rows].mean()) if len(rows) else 0.0
+        measured = [name for name, values in panel.values.items() if not np.isnan(values[position]).all()]
+        issued = [f"forecasts of {name}" for name, archives in panel.issued.items() if len(archives[position].values)]
+        return cls(str(first), str(last), step, len(rows), mean, sorted([*measured, *issued]))
 
     def is_held_by(self, panel: Panel, position: int) -> bool:
         times, ozone = panel.clock.times(np.arange(len(panel))), panel.values["o3"][position]

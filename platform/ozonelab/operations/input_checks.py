@@ -1,79 +1,173 @@
-"""Whether the data given to a promoted model is what it needs."""
+"""Whether the data given to a promoted model is what it needs, and how far its forecasts can be trusted if not."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import DataError
+from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.samples.columns import column_of
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.timing import delay
 
-if TYPE_CHECKING:
-    from ozonelab.operations.fitted_model import FittedModel
-
+_LATE_HOURS, _LOST_HOURS, _DEAD_HOURS = 3, 6, 48
+"""An input's age above which a forecast is degraded, above which it gives no all-clear, and is not made at all."""
 _ENOUGH_HISTORY = 0.5
 _FAR_OUTSIDE = 0.25
 """Of the training range. A record seldom holds for a day by that much, but another unit does."""
 
 
-def check_inputs(member: "FittedModel", panel: Panel, station: str, origins: np.ndarray) -> list[str]:
-    """Gaps are filled as in the sweep, but an input that is missing altogether would give a wrong forecast."""
-    return [*_of_the_past(member, panel, station, origins), *_of_the_future(member, panel, station, origins)]
+@dataclass
+class InputCheck:
+    """The outcome at one station."""
+
+    degraded: np.ndarray
+    """By origin: something that the model reads was late or missing."""
+    unsafe: np.ndarray
+    """Origins × leads: so much was missing that a low forecast is no all-clear."""
+    problems: list[str] = field(default_factory=list)
+
+    def add(self, origins: np.ndarray, text: str) -> None:
+        """Mark some origins as degraded. The text describes the worst of them."""
+        if origins.any():
+            self.degraded |= origins
+            share = f" ({origins.sum()} of {len(origins)} origins)" if len(origins) > 1 else ""
+            self.problems.append(text + share)
 
 
-def _of_the_past(member: "FittedModel", panel: Panel, station: str, origins: np.ndarray) -> Iterator[str]:
-    recipe, clock, position = member.recipe, panel.clock, panel.stations.index(station)
-    features, columns = recipe.features, recipe.columns
-    days = max(features.same_hour, recipe.model.history_days)
-    for variable in columns.past[not recipe.reads_ozone :]:
-        if variable in member.serves[station].lacks:
-            continue
-        needed = max(features.ozone_lags, days * clock.per_day, 1) if variable == "o3" else features.input_lags
-        needed = max([needed, *(size for name, size in columns.rolling if name == variable)])
-        values = panel.values.get(variable, np.full(panel.observed.shape, np.nan))[[position], : origins.max() + 1]
-        if not len(measured := values[~np.isnan(values)]):
-            raise DataError(
-                f"{member.model} needs {column_of(variable)} at {station}, and the data holds none up to the origin."
-            )
-        yield from _of_the_unit(member, station, variable, measured[-clock.per_day :])
-        counts = np.cumsum(~np.isnan(values), axis=1, dtype=float)
-        newest = origins - delay(recipe.task, clock, variable)
-        share = np.min(np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed))) / needed
-        if not share and needed == 1:
-            yield f"At {station}, {column_of(variable)} is missing at the origin, and was filled in."
-        elif share < _ENOUGH_HISTORY:
-            yield (
-                f"At {station}, {column_of(variable)} has {share:.0%} of the {needed} newest values that "
-                f"{member.model} reads. The rest is filled in, so trust this forecast less."
-            )
+def check_inputs(fitted: FittedModel, panel: Panel, station: str, origins: np.ndarray, live: bool) -> InputCheck:
+    """Gaps are filled as in the sweep. Raises DataError where no forecast should be made."""
+    checker = _Checker(fitted, panel, station, origins)
+    checker.ozone(live)
+    checker.past_inputs(live)
+    checker.inputs_ahead()
+    return checker.result
 
 
-def _of_the_future(member: "FittedModel", panel: Panel, station: str, origins: np.ndarray) -> Iterator[str]:
-    leads = np.array(member.recipe.task.leads)
-    for variable in member.recipe.columns.ahead:
-        if variable in member.serves[station].lacks:
-            continue
-        values = panel.ahead(variable, origins[:, None], leads)[panel.stations.index(station)]
-        if not len(known := values[~np.isnan(values)]):
-            raise DataError(
-                f"{member.model} needs {column_of(variable)} at {station} for the times that it forecasts. "
-                "Add those future rows."
-            )
-        yield from _of_the_unit(member, station, variable, known)
-        if known.size < values.size:
-            yield (
-                f"At {station}, {column_of(variable)} is known ahead for only {known.size / values.size:.0%} of the "
-                "leads. Its mean fills the rest."
-            )
+def _matters(missing: dict[str, np.ndarray]) -> np.ndarray:
+    """Where a model has lost one of ozone's main drivers, or half of these inputs."""
+    drivers = [lost for name, lost in missing.items() if name == "temperature" or is_chemistry_forecast(name)]
+    return np.any([np.mean(list(missing.values()), axis=0) >= 0.5, *drivers], axis=0)
 
 
-def _of_the_unit(member: "FittedModel", station: str, variable: str, values: np.ndarray) -> Iterator[str]:
-    low, high = member.ranges[variable]
-    margin, typical = _FAR_OUTSIDE * (high - low), np.median(values)
-    if not low - margin <= typical <= high + margin:
-        yield (
-            f"At {station}, {column_of(variable)} is around {typical:.4g}, but {member.model} was trained on "
-            f"{low:.4g} to {high:.4g}. If it is in another unit, this forecast is wrong: give that with data.units."
+class _Checker:
+    def __init__(self, fitted: FittedModel, panel: Panel, station: str, origins: np.ndarray) -> None:
+        self.fitted, self.recipe, self.panel, self.station, self.origins = (
+            fitted,
+            fitted.recipe,
+            panel,
+            station,
+            origins,
         )
+        self.position, self.leads = panel.stations.index(station), np.array(fitted.recipe.task.leads)
+        self.lacks = fitted.serves[station].lacks
+        self.hours_per_step = 24 / panel.clock.per_day
+        self.result = InputCheck(np.zeros(len(origins), bool), np.zeros((len(origins), len(self.leads)), bool))
+
+    def ozone(self, live: bool) -> None:
+        recipe, age = self.recipe, self._age("o3")
+        if recipe.reads_ozone and np.isinf(age).all():
+            raise DataError(f"the data holds no valid ozone at {self.station} up to the origin.")
+        if live and recipe.task.horizon and _DEAD_HOURS < age[0] < np.inf:
+            raise DataError(f"the last valid ozone at {self.station} is {_spell(age[0])} older than the origin.")
+        if recipe.reads_ozone:
+            self.result.add(age > 0, f"ozone is {_spell(age.max())} late, and was filled in")
+            self.result.unsafe[age > _LOST_HOURS] = True
+            days = max(recipe.features.same_hour, recipe.model.history_days)
+            self._history("o3", max(recipe.features.ozone_lags, days * self.panel.clock.per_day), age == 0)
+
+    def past_inputs(self, live: bool) -> None:
+        ages = {name: self._age(name) for name in self.recipe.columns.past[1:] if name not in self.lacks}
+        if not ages:
+            return
+        absent = {name: np.isinf(age).all() for name, age in ages.items()}
+        if _matters(absent):
+            name = next(name for name in absent if absent[name])
+            raise DataError(
+                f"{self.fitted.model} needs {column_of(name)} at {self.station}, and the data holds none up to the "
+                "origin."
+            )
+        if live and not self.recipe.task.horizon and min(age[0] for age in ages.values()) > _DEAD_HOURS:
+            raise DataError(f"all inputs at {self.station} ended more than {_spell(_DEAD_HOURS)} before the origin.")
+        for name, age in ages.items():
+            state = "is missing" if absent[name] else f"is {_spell(age.max())} late"
+            self.result.add(age > _LATE_HOURS, f"{column_of(name)} {state}, and was filled in")
+            self._history(name, self.recipe.features.input_lags, age <= _LATE_HOURS)
+        self.result.unsafe[_matters({name: age > _LOST_HOURS for name, age in ages.items()})] = True
+
+    def inputs_ahead(self) -> None:
+        columns, missing = self.recipe.columns, {}
+        for name in [name for name in columns.ahead if name not in self.lacks]:
+            if name in columns.issued and name not in self.panel.issued:
+                values = np.full(self.result.unsafe.shape, np.nan)
+            else:
+                values = self.panel.ahead(name, self.origins[:, None], self.leads)[self.position]
+            if name not in self.panel.issued and name not in columns.issued and np.isnan(values).all():
+                raise DataError(
+                    f"{self.fitted.model} needs {column_of(name)} at {self.station} for the times that it forecasts. "
+                    "Add those future rows."
+                )
+            self._range(name, values[~np.isnan(values)])
+            missing[name] = np.isnan(values) & (self.leads <= self.fitted.usual_reach.get(name, np.inf))
+            has_gaps, share = missing[name].any(axis=1), missing[name].mean(axis=1).max()
+            self.result.add(has_gaps, f"the forecast of {column_of(name)} is missing for {share:.0%} of the leads")
+            if name in self.panel.issued:
+                late = self._issue_is_late(name) & ~has_gaps
+                self.result.add(late, f"the newest forecast of {column_of(name)} is missing, so an older one was used")
+        if missing:
+            self.result.unsafe |= _matters(missing)
+
+    def _values(self, name: str) -> np.ndarray:
+        if name not in self.panel.values:
+            return np.full(self.origins.max() + 1, np.nan)
+        return self.panel.values[name][self.position, : self.origins.max() + 1]
+
+    def _age(self, name: str) -> np.ndarray:
+        """By origin, how many hours older than it should be the newest valid value is. Infinite if there is none."""
+        newest = self.origins - delay(self.recipe.task, self.panel.clock, name)
+        valid = np.concatenate([[-np.inf], np.flatnonzero(~np.isnan(self._values(name)))])
+        return (newest - valid[np.searchsorted(valid, newest, side="right") - 1]) * self.hours_per_step
+
+    def _history(self, name: str, lags: int, on_time: np.ndarray) -> None:
+        values = self._values(name)
+        self._range(name, values[~np.isnan(values)][-self.panel.clock.per_day :])
+        needed = max([lags, 1, *(size for variable, size in self.recipe.columns.rolling if variable == name)])
+        counts = np.cumsum(~np.isnan(values), dtype=float)[None]
+        newest = self.origins - delay(self.recipe.task, self.panel.clock, name)
+        shares = (np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed)))[0] / needed
+        if needed * self.hours_per_step > _LATE_HOURS:
+            self.result.add(
+                on_time & (shares < _ENOUGH_HISTORY),
+                f"{column_of(name)} has {shares.min():.0%} of the {needed} newest values that {self.fitted.model} "
+                "reads, and the rest was filled in",
+            )
+
+    def _issue_is_late(self, name: str) -> np.ndarray:
+        """Whether, by each origin, more time has passed since the last issue than usually lies between two."""
+        issues = np.unique(self.panel.issued[name][self.position].first_origins)
+        issues = issues[issues <= self.origins.max()]
+        if not len(issues):
+            return np.zeros(len(self.origins), bool)
+        interval = np.median(np.diff(issues)) if len(issues) > 3 else self.panel.clock.per_day
+        newest = issues[np.maximum(np.searchsorted(issues, self.origins, side="right") - 1, 0)]
+        return self.origins - newest >= interval
+
+    def _range(self, name: str, values: np.ndarray) -> None:
+        if name not in self.fitted.ranges or not len(values):
+            return
+        low, high = self.fitted.ranges[name]
+        margin, typical = _FAR_OUTSIDE * (high - low), np.median(values)
+        if not low - margin <= typical <= high + margin:
+            self.result.unsafe[:] = True
+            self.result.add(
+                np.ones(len(self.origins), bool),
+                f"{column_of(name)} is around {typical:.4g}, but {self.fitted.model} was trained on {low:.4g} to "
+                f"{high:.4g}. If it is in another unit, give that with data.units",
+            )
+
+
+def _spell(hours: float) -> str:
+    if np.isinf(hours):
+        return "days"
+    return f"{hours:.3g} h" if hours < _DEAD_HOURS else f"{hours / 24:,.0f} days"

@@ -14,7 +14,6 @@ from ozonelab.operations.data_extent import DataExtent
 from ozonelab.pipeline.blending import blended
 from ozonelab.pipeline.calibration import Calibration, numeric_columns
 from ozonelab.pipeline.days import Days
-from ozonelab.pipeline.intervals import Intervals
 from ozonelab.pipeline.scores import mean_losses, row_losses, validation_scores
 from ozonelab.pipeline.tables import ForecastTables, calibrate
 from ozonelab.pipeline.warnings import Choice
@@ -77,9 +76,6 @@ def score(panel: Panel, cell: Cell, validation: Validation, repeats: list[list[T
             "final_calibration.json": final[station].to_json(),
         }
         details = _details(cell, validation, blocks, forecasts[0])
-        details["intervals"] = asdict(
-            Intervals.calibrate(validated[station], validation.forecast.point[station], cell.goal.coverage)
-        )
         details["launched_on"] = asdict(DataExtent.of(panel, station))
         results.append(CellResult(panel.stations[station], metrics, details, files))
     return results

@@ -1,0 +1,145 @@
+"""The archive of issued forecasts: an MLflow run for each, in an experiment of their own."""
+
+import shutil
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from filelock import FileLock
+from mlflow.entities import Experiment, Metric, Run, ViewType
+from mlflow.exceptions import MlflowException
+
+from ozonelab.operations.issues import Issue, IssueLabel
+from ozonelab.tracking.champions import digest, local_folder
+from ozonelab.tracking.database import artifact_root
+from ozonelab.tracking.store import Store
+
+_LABEL = "label.json"
+_READERS = 8
+_LARGEST_BATCH = 1000
+
+
+class Archive:
+    """Adding an issue costs the same however many there are. Nothing is ever changed or removed."""
+
+    def __init__(self, store: Store, experiment: str) -> None:
+        self.store, self.client, self.experiment = store, store.client, experiment
+
+    def add(self, issue: Issue) -> None:
+        self._add(issue.label, _files(issue))
+
+    def add_waiting(self, name: str) -> None:
+        """Move in the issues that `keep_for_later` has kept on this machine under this name."""
+        outbox = local_folder("outbox", name)
+        if not any(outbox.glob("issue-*")):
+            return
+        with FileLock(outbox.with_suffix(".lock")):
+            for folder in sorted(outbox.glob("issue-*")):
+                files = {file.name: file.read_bytes() for file in folder.iterdir()}
+                self._add(IssueLabel.from_json(files[_LABEL]), files)
+                shutil.rmtree(folder.rename(folder.with_name(f"sent-{folder.name}")))
+
+    def labels(self) -> dict[str, IssueLabel]:
+        """By run, the oldest first. An issue that was deleted in the UI was issued all the same."""
+        found = {}
+        for run in self._runs("tags.kind = 'issue' and attributes.status = 'FINISHED'", ViewType.ALL):
+            label = IssueLabel.from_json(run.data.tags["ozonelab.issue"])
+            found[label.id] = run.info.run_id, label  # a kill while it left the outbox adds an issue twice
+        return dict(sorted(found.values(), key=lambda pair: pair[1].issued))
+
+    def table(self, run_ids: list[str], name: str) -> pd.DataFrame:
+        """One of the issues' tables, joined. The column `issue` is the position among `run_ids`."""
+
+        def read(position: int) -> pa.Table:
+            content = self.store.read(run_ids[position], f"{name}.parquet")
+            table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+            return table.append_column("issue", pa.repeat(position, len(table)))
+
+        with ThreadPoolExecutor(_READERS) as readers:
+            tables = list(readers.map(read, range(len(run_ids))))
+        return pa.concat_tables(tables, promote_options="permissive").to_pandas(strings_to_categorical=True)
+
+    def log_curves(self, curves: pd.DataFrame) -> None:
+        """Extend the run "Verification" by the days that it lacks. `curves` has a row per day, a column per score."""
+        run = next(iter(self._runs("tags.kind = 'verification'", ViewType.ACTIVE_ONLY)), None)
+        if run is None:
+            tags = {"kind": "verification", "first_day": f"{curves.index.min():%Y-%m-%d}"}
+            run = self.client.create_run(self._experiment_to_write(), tags=tags, run_name="Verification")
+        first_day, logged = run.data.tags["first_day"], run.data.tags.get("last_day", "")
+        new = curves[curves.index.strftime("%Y-%m-%d") > logged]
+        points = [
+            Metric(str(name), value, int(day.timestamp() * 1000), (day - pd.Timestamp(first_day)).days)
+            for name, curve in new.items()
+            for day, value in zip(new.index, curve, strict=True)
+            if pd.notna(value)
+        ]
+        for start in range(0, len(points), _LARGEST_BATCH):
+            self.client.log_batch(run.info.run_id, points[start : start + _LARGEST_BATCH], synchronous=True)
+        if len(new):
+            self.client.set_tag(run.info.run_id, "last_day", f"{new.index.max():%Y-%m-%d}")
+        self.client.set_terminated(run.info.run_id)
+
+    def _add(self, label: IssueLabel, files: dict[str, bytes]) -> None:
+        """The run counts once it is finished, so an interruption leaves no half of an issue."""
+        tags = {"kind": "issue", "version": str(label.version), "condition": label.condition}
+        run = self.client.create_run(
+            self._experiment_to_write(),
+            int(label.issued.timestamp() * 1000),
+            tags | {"ozonelab.issue": label.to_json().decode()},
+            f"From {label.origin:%Y-%m-%d %H:%M}",
+        )
+        try:
+            self.store.save(run.info.run_id, files)
+        except BaseException:
+            with suppress(Exception):
+                self.client.set_terminated(run.info.run_id, "FAILED")
+            raise
+        self.client.set_terminated(run.info.run_id)
+
+    def _runs(self, condition: str, view: int) -> list[Run]:
+        experiment = self._experiment()
+        return self.store.runs(experiment.experiment_id, condition, view) if experiment else []
+
+    def _experiment(self) -> Experiment | None:
+        """Found by a tag, so that it can be renamed."""
+        condition = f"tags.`ozonelab.archive_of` = '{digest(self.experiment)}'"
+        return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=condition)), None)
+
+    def _experiment_to_write(self) -> str:
+        if not self._experiment():
+            tags = {"ozonelab.archive_of": digest(self.experiment), "mlflow.experimentKind": "custom_model_development"}
+            location = None if self.store.is_http else artifact_root()
+            try:
+                self.client.create_experiment(f"{self.experiment} (issued forecasts)", location, tags)
+            except MlflowException:
+                if not self._experiment():  # or else another forecast has just made it
+                    raise
+        experiment = self._experiment()
+        assert experiment
+        if experiment.lifecycle_stage != "active":
+            self.client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+
+def keep_for_later(experiment: str, issue: Issue) -> None:
+    """Keep an issue on this machine until the store can be reached again."""
+    draft = local_folder("outbox", experiment) / f"draft-{uuid.uuid4().hex}"
+    draft.mkdir(parents=True)
+    try:
+        for name, content in _files(issue).items():
+            (draft / name).write_bytes(content)
+        draft.rename(draft.with_name(f"issue-{issue.label.issued:%Y%m%dT%H%M%S}-{issue.label.id}"))
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _files(issue: Issue) -> dict[str, bytes]:
+    return {
+        _LABEL: issue.label.to_json(),
+        "predictions.parquet": issue.predictions.to_parquet(index=False, compression="zstd"),
+        "daily.parquet": issue.daily.to_parquet(index=False, compression="zstd"),
+        "notes.txt": "".join(f"{note}\n" for note in issue.notes).encode(),
+    }
