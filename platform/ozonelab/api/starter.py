@@ -56,7 +56,7 @@ tuning:
   trials: 10  # per model, station and feature set
   metric: mae  # or rmse, crps, and for warnings brier, mda8_rmse or mda8_mae
 
-standard: who  # or eu, us, india, china, or an 8-hour limit
+standard: who  # who, eu, us, india, china, or an 8-hour limit
 """
 _INPUTS = """\
   all:

@@ -6,7 +6,7 @@ import ozonelab
 from ozonelab.cli import output
 from ozonelab.cli.options import DATA, Commands, add, add_group, settings
 
-_PERIODS_SHOWN = 20
+_PERIODS_SHOWN = 100
 
 
 def register(top: Commands) -> None:
@@ -39,8 +39,8 @@ def show_data(options: Namespace) -> None:
     if len(ozone):
         title = "Ozone set aside by quality checks"
         if len(ozone) > _PERIODS_SHOWN:
-            title += f": the longest {_PERIODS_SHOWN} of {len(ozone):,} periods"
-        output.table(ozone.nlargest(_PERIODS_SHOWN, "count").sort_index(), title)
+            title += f": the highest {_PERIODS_SHOWN} of {len(ozone):,} periods"
+        output.table(ozone.nlargest(_PERIODS_SHOWN, "highest").sort_index(), title)
     output.warn(summary.warnings)
 
 
