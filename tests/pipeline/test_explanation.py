@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 from toolkit import observations_of, plan_of
 
+from ozonelab.data.sources.demo import demo
 from ozonelab.evaluation.explanation import Explanation
 from ozonelab.sweep.explaining import explain_cell
 
@@ -37,6 +38,11 @@ def test_the_drivers_are_found_and_noise_gets_nothing(driven, model):
             slope, rel=0.1
         )
     assert Explanation.from_json(found.to_json()) == found
+
+
+def test_a_model_that_reads_archives_is_explained():
+    found = explained(demo(), "ridge", {"known_ahead": ["forecasts"], "ozone_lags": 2}, horizon=24, origin_hour=7)
+    assert found.groups["forecasts"] > max(value for name, value in found.inputs.items() if name != "past ozone") > 0
 
 
 def test_inputs_known_ahead_and_past_ozone_are_explained_apart(driven):

@@ -1,13 +1,14 @@
 """Permutation importance and partial dependence, for any model, on forecasts that it did not train on."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ozonelab.data.variables import GROUPS
 from ozonelab.evaluation.explanation import Dependence, Explanation
 from ozonelab.evaluation.metrics import scores
+from ozonelab.samples.ahead import Ahead
 from ozonelab.samples.columns import Columns, column_of
 from ozonelab.samples.samples import Samples
 
@@ -18,10 +19,10 @@ _GRID = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95]
 
 @dataclass(frozen=True)
 class _Input:
-    """Its positions in `Samples.variables` and in `Samples.ahead_variables`."""
+    """Its positions in `Samples.variables`, and its names among the inputs known ahead."""
 
     past: tuple[int, ...] = ()
-    ahead: tuple[int, ...] = ()
+    ahead: tuple[str, ...] = ()
 
 
 def explain(
@@ -36,6 +37,10 @@ def explain(
     """One for each station. `observed` and what `predict` gives are stations × origins × leads."""
     inputs = _inputs(samples, columns, reads_ozone)
     groups = {name: group for name in GROUPS if (group := _group(inputs, GROUPS[name]))}
+
+    archived = tuple(name for name in samples.ahead_variables if name in columns.issued)
+    if len(archived) > 1:
+        groups["forecasts"] = _Input(ahead=archived)
 
     def errors(changed: Samples) -> np.ndarray:
         return np.array([scores(*pair)[metric] for pair in zip(observed, predict(changed), strict=True)])
@@ -71,8 +76,9 @@ def _inputs(samples: Samples, columns: Columns, reads_ozone: bool) -> dict[str, 
             positions = tuple(position for position, name in enumerate(past) if column_of(name) == column)
             inputs[OZONE if column == "o3" else column] = _Input(past=positions)
     for column in dict.fromkeys(map(column_of, samples.ahead_variables)):
-        positions = tuple(at for at, name in enumerate(samples.ahead_variables) if column_of(name) == column)
-        inputs[f"{column} ahead"] = _Input(ahead=positions)
+        inputs[f"{column} ahead"] = _Input(
+            ahead=tuple(name for name in samples.ahead_variables if column_of(name) == column)
+        )
     return inputs
 
 
@@ -94,14 +100,21 @@ def _shuffled_rows(samples: Samples, rng: np.random.Generator) -> np.ndarray:
     return days[rows // per_day] * per_day + rows % per_day
 
 
-def _reordered(samples: Samples, one: _Input, rows: np.ndarray) -> Samples:
-    def swapped(read: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-        def at(origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-            values = read(origins, leads).copy()
-            values[..., one.ahead] = read(rows.take(origins, mode="clip"), leads)[..., one.ahead]
-            return values
+@dataclass(frozen=True)
+class _ShuffledAhead(Ahead):
+    shuffled: tuple[str, ...] = ()
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
-        return at if one.ahead else read
+    def __call__(self, origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        values = super().__call__(origins, leads)
+        if positions := [at for at, name in enumerate(self.variables) if name in self.shuffled]:
+            values[..., positions] = super().__call__(self.rows.take(origins, mode="clip"), leads)[..., positions]
+        return values
+
+
+def _reordered(samples: Samples, one: _Input, rows: np.ndarray) -> Samples:
+    def swapped(ahead: Ahead) -> Ahead:
+        return _ShuffledAhead(**vars(ahead), shuffled=one.ahead, rows=rows)
 
     known = samples.known.copy()
     known[:, one.past] = known[:, one.past][..., rows]
@@ -121,22 +134,16 @@ def _dependence(
     if one.past:
         taken = samples.known[:, one.past[0], samples.origins]
     else:
-        taken = samples.ahead(samples.origins[:, None], samples.leads)[..., one.ahead[0]]
-    grid = np.quantile(taken.reshape(len(taken), -1), _GRID, axis=1)
-    counts = np.maximum(scored.sum(axis=(1, 2)), 1)
-    means = np.array([(predict(_held(samples, one, values)) * scored).sum(axis=(1, 2)) / counts for values in grid])
-    return [Dependence(values.tolist(), ozone.tolist()) for values, ozone in zip(grid.T, means.T, strict=True)]
+        taken = samples.ahead.only(one.ahead)(samples.origins[:, None], samples.leads)
+    grid, counts = np.quantile(taken, _GRID).tolist(), np.maximum(scored.sum(axis=(1, 2)), 1)
+    means = np.array([(predict(_held(samples, one, value)) * scored).sum(axis=(1, 2)) / counts for value in grid])
+    return [Dependence(grid, ozone.tolist()) for ozone in means.T]
 
 
-def _held(samples: Samples, one: _Input, by_station: np.ndarray) -> Samples:
-    def constant(read: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
-        def at(origins: np.ndarray, leads: np.ndarray) -> np.ndarray:
-            values = read(origins, leads).copy()
-            values.T[list(one.ahead)] = by_station
-            return values
-
-        return at if one.ahead else read
+def _held(samples: Samples, one: _Input, value: float) -> Samples:
+    def constant(ahead: Ahead) -> Ahead:
+        return replace(ahead, bounds={**ahead.bounds, **dict.fromkeys(one.ahead, (value, value))})
 
     known = samples.known.copy()
-    known[:, one.past] = by_station[:, None, None]
+    known[:, one.past] = value
     return replace(samples, known=known, ahead=constant(samples.ahead), issued_ahead=constant(samples.issued_ahead))
