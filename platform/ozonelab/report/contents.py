@@ -44,7 +44,8 @@ SECTIONS = {
         Item(ranking.by_station, "Station by station", "Test scores. A blank cell did not run."),
         Item(ranking.by_feature_set, "Models and their inputs", "Test scores, as means over stations."),
         Item(tables.ablations, "What each group of inputs adds",
-             "The test error without the group, less that with it. Groups that say the same can each look useless.",
+             "The test error without the group, less that with it. Each row is a test by itself, with no correction. "
+             "Groups that say the same can each look useless.",
              p_values=[tables.DEFAULT_TEST]),
         Item(ranking.cost, "Accuracy against time", "A point per model and feature set. Lower left is better."),
         Item(ranking.pairwise, "Pairwise tests",
