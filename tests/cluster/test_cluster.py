@@ -192,7 +192,8 @@ def test_two_users_launch_compare_and_promote_at_once(cluster):
     release(cluster.head, cluster.laptop)
     for driver in drivers:
         assert_succeeds(driver)
-    assert table("launches", "team")["launch"].tolist() == [1, 2, 3]
+    launches = table("launches", "team")
+    assert (launches["launch"].tolist(), sorted(launches["user"])) == ([1, 2, 3], ["admin", "admin", "ayse"])
     runs = cluster.runs("team")
     assert {run["status"] for run in runs} == {"FINISHED"}
     assert [sum(f"launch_{number}" in run for run in runs) for number in (1, 2, 3)] == [5, 5, 5]

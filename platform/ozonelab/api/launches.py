@@ -18,7 +18,7 @@ from ozonelab.tracking.store import Store, is_deleted, plain_errors
 if TYPE_CHECKING:
     from ozonelab.tracking.space import Removed
 
-_COLUMNS = ["launch", "time", "status", "data", "changed", "winner", "metric", "validation", "test", "run_id"]
+_COLUMNS = ["launch", "time", "user", "status", "data", "changed", "winner", "metric", "validation", "test", "run_id"]
 _MEGABYTE = 1e6
 
 
@@ -30,6 +30,7 @@ def launches(experiment: str | Path) -> pd.DataFrame:
         {
             "launch": launch.number,
             "time": datetime.fromtimestamp(launch.runs[0].info.start_time // 1000),
+            "user": launch.run.data.tags.get("mlflow.user", ""),
             "status": "deleted" if launch.deleted else "ok",
             "run_id": launch.run_id,
             **asdict(launch.overview(previous)),

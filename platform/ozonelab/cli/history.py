@@ -32,6 +32,8 @@ def launches(options: Namespace) -> None:
         _print_csv(table)
         return
     shown = ["launch", "time", "winner", "metric", "validation", "test", "data", "changed"]
+    if table["user"].nunique() > 1:
+        shown.insert(2, "user")
     if (table["status"] != "ok").any():
         shown.insert(2, "status")
     output.table(table[shown])

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import re
 import time
@@ -49,6 +50,7 @@ def record_launch(runs: ExperimentRuns, name: str, new: NewLaunch) -> StoredLaun
     overview = Overview.of(earlier[-1].provenance if earlier else None, new.provenance, new.leaderboard, new.metric)
     runs.open_sweep()
     tags = {"kind": "launch", KEY: new.key, "ozonelab.format": str(FORMAT), OWNER: runs.owner, "metric": new.metric}
+    tags["mlflow.user"] = os.environ.get("MLFLOW_TRACKING_USERNAME") or os.environ.get("USER", "")
     run_id = store.open_run(experiment_id, "Launch", tags)
     store.save(run_id, {**new.files, "provenance.json": json.dumps(asdict(new.provenance), indent=1)})
     number = claim_number(store, experiment_id, run_id)

@@ -21,6 +21,7 @@ from ozonelab.tracking.store import Store, check_format, is_deleted
 KEY, NUMBER = "ozonelab.launch", "ozonelab.number"
 REMOVED = "ozonelab.removed."
 """With a number after it, the experiment's tag for a launch that was removed. That number is not given again."""
+_PROVENANCE_TAGS = {"station", "model", "data_fingerprint", "code_fingerprint", "versions"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class StoredLaunch:
 
     @property
     def metric(self) -> str:
-        return str(self.run.data.params.get("metric") or self.run.data.tags["metric"])
+        return str(self.run.data.params.get("metric") or self.table("results").attrs["metric"])
 
     @property
     def deleted(self) -> bool:
@@ -146,8 +147,9 @@ class StoredLaunch:
         cells = results.dropna(subset="run_id")
         # Climatology reads ozone alone, so its fingerprint does not change with the feature sets.
         telling = {*cells.loc[cells["model"] == "climatology", "run_id"], *cells.drop_duplicates("model")["run_id"]}
-        tags = [run.data.tags for run in self.store.runs_among(self.experiment_id, sorted(telling), ViewType.ALL)]
-        versions = tags[0].get("versions", "") if tags else ""
+        runs = self.store.runs_among(self.experiment_id, sorted(telling), ViewType.ALL)
+        tags = [run.data.tags for run in runs if run.data.tags.keys() >= _PROVENANCE_TAGS]
+        versions = tags[0]["versions"] if tags else ""
         return Provenance(
             format=1,
             settings=dotted(settings),
@@ -219,6 +221,3 @@ def choose(launches: list[StoredLaunch], name: str, number: int | None) -> Store
 
 def cell_json(store: Store, run_id: str, name: str) -> Any:
     return json.loads(store.read(run_id, f"{name}.json"))
-
-
-latest_launch = stored_launch
