@@ -127,7 +127,7 @@ class Model:
         if not isinstance(cls, type):
             return _copy(cls, given, seed)
         takes = inspect.signature(cls).parameters
-        own = {name: value for name, value in _automatic(seed).items() if name in takes}
+        own: dict[str, Any] = {name: value for name, value in _automatic(seed).items() if name in takes}
         own |= {name: given.pop(name) for name in list(given) if name in takes}
         if self.weights:
             own = {"weights": self.weights, "revision": self.revision} | own

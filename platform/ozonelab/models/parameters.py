@@ -56,14 +56,14 @@ _COUNTS = Rule(
 RULES: dict[str, Rule] = {
     **dict.fromkeys(["trees", "iterations", "min_leaf", "epochs", "networks", "batch_size", "steps"], _COUNT),
     **dict.fromkeys(["components", "centres", "inducing", "degree", "order", "basis", "lags", "days"], _COUNT),
-    **dict.fromkeys(["kernel", "filters", "units"], _COUNT),
+    **dict.fromkeys(["kernel", "filters", "units", "analogs"], _COUNT),
     **dict.fromkeys(["max_depth", "inputs_per_split", "hidden", "max_rows", "patience"], optional(_COUNT)),
     **dict.fromkeys(["leaves", "bins"], whole(2, 131_072)),
     **dict.fromkeys(["p", "q"], whole(0, 60)),
     **dict.fromkeys(["seed", "neighbours"], whole(0)),
     **dict.fromkeys(["learning_rate", "C"], _POSITIVE),
     **dict.fromkeys(["gamma", "length", "spread"], optional(_POSITIVE)),
-    **dict.fromkeys(["alpha", "noise", "epsilon", "sigma0"], _NOT_NEGATIVE),
+    **dict.fromkeys(["alpha", "noise", "epsilon", "sigma0", "ozone_weight"], _NOT_NEGATIVE),
     **dict.fromkeys(["bag_size", "feature_share", "row_share"], _SHARE),
     **dict.fromkeys(["optimise", "random_cuts", "one_cycle"], _FLAG),
     "d": whole(0, 2),
@@ -79,6 +79,7 @@ RULES: dict[str, Rule] = {
     "GaussianProcess.kernel": one_of("rbf", "dot", "matern"),
     "SVR.kernel": one_of("linear", "poly", "rbf", "sigmoid"),
     "PooledLightGBM.max_rows": _COUNT,
+    "PooledRidge.max_rows": _COUNT,
 }
 
 

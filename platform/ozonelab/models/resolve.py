@@ -24,7 +24,7 @@ def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
         model = bagged(model)
     if not model.tabular and (entry.strategy or entry.column_names):
         raise SpecError("strategy and column_names are settings of tabular models, and this one is not.")
-    if entry.pooled and not _can_be_pooled(model):
+    if (entry.pooled or model.pooled) and not _can_be_pooled(model):
         raise SpecError("this model takes one station at a time. Tabular models and your own Forecaster can be pooled.")
     if entry.weights and not model.weights:
         raise SpecError("weights are a setting of chronos2 and chronos_bolt.")
@@ -41,8 +41,11 @@ def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
 
 
 def _can_be_pooled(model: Model) -> bool:
-    own_forecaster = not model.is_shipped
-    return model.tabular or model.pooled or own_forecaster
+    """A torch module's training loop reads one station, as the shipped series models do."""
+    family = model.family()
+    if any(one.prunable for one in family):
+        return False
+    return model.tabular or model.pooled or not family[-1].is_shipped
 
 
 def _check_transforms(model: Model) -> None:

@@ -36,7 +36,8 @@ class ARIMA(HourByHour):
         counts[0] = counts[1]  # no origin forecasts the first day
         counts[valid[:d]] = 0  # these only fix the level
         values, counts = (series.truth[valid[0] :] - centre) / scale, counts[valid[0] :]
-        free, converged = np.zeros(p + q + (d == 0)), True
+        means = 0 if d else 1
+        free, converged = np.zeros(p + q + means), True
         if np.count_nonzero(counts) <= 2 * len(free):
             converged = False
         elif len(free):

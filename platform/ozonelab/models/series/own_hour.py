@@ -1,5 +1,6 @@
 """Models that take each hour of the day (each step, for finer data) as a daily series of its own."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -28,7 +29,7 @@ class Series(NamedTuple):
 
 def _by_hour(series: np.ndarray, per_day: int, delay: int = 0) -> np.ndarray:
     """Hours × days of one station's rows, each value at the time it was measured."""
-    days = -(-series.shape[1] // per_day)
+    days = math.ceil(series.shape[1] / per_day)
     return take(series, np.arange(per_day)[:, None] + np.arange(days) * per_day + delay)[0]
 
 
@@ -36,7 +37,7 @@ class HourByHour(Forecaster):
     """One fit for each hour. An hour with too few days to learn from is forecast by its mean."""
 
     def fit(self, samples: Samples) -> Self:
-        self.fitted_ = [series and self._fit_hour(series) for series in self._training_series(samples)]
+        self.fitted_ = [self._fit_hour(series) if series else None for series in self._training_series(samples)]
         return self
 
     def predict(self, samples: Samples) -> np.ndarray:
@@ -62,7 +63,8 @@ class HourByHour(Forecaster):
         valid = ~np.isnan(truth)
         # A row counts as often as the last origin that forecasts it, so overlapping forecasts do not repeat it.
         rows = np.arange(per_day)[:, None] - first_lead
-        rows = rows - ((rows - np.unique(samples.origins % per_day)) % per_day).min(1, keepdims=True, initial=per_day)
+        steps_since_origin = (rows - np.unique(samples.origins % per_day)) % per_day
+        rows = rows - steps_since_origin.min(axis=1, keepdims=True, initial=per_day)
         issued = take(np.bincount(samples.origins, minlength=1)[None], rows + np.arange(truth.shape[1]) * per_day)[0]
         counts = np.nan_to_num(issued).astype(int) * valid
         counts[:, : self._days_before_first_target()] = 0

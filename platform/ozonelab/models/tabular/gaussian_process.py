@@ -133,7 +133,9 @@ class GaussianProcess(Scaled):
             squared *= -0.5 / self.length_**2
             return np.exp(squared, out=squared)
         r = np.sqrt(squared * (2 * self.nu / self.length_**2))
-        return np.exp(-r) * (1 if self.nu == 0.5 else 1 + r if self.nu == 1.5 else 1 + r + r**2 / 3)
+        if self.nu == 0.5:
+            return np.exp(-r)
+        return np.exp(-r) * (1 + r if self.nu == 1.5 else 1 + r + r**2 / 3)
 
     def _maximise_likelihood(self, X: np.ndarray, y: np.ndarray) -> None:
         shape = {
