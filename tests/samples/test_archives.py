@@ -166,9 +166,9 @@ def test_where_no_issue_is_out_a_model_forecasts_as_it_would_without_the_archive
 def test_a_short_archive_shows_its_worth():
     network = with_archive(small_network(230, 1))
     issues = network.forecasts["issued"].unique()
-    plan = planned(without_issues(network, issues[:-100]), FEATURES | {"ablate": ["forecasts"]}, test="25d")
+    plan = planned(without_issues(network, issues[:-130]), FEATURES | {"ablate": ["forecasts"]}, test="25d")
     assert rmse(plan, "ridge", "set") < 0.85 * rmse(plan, "ridge", "set-without-forecasts")
-    assert plan.periods[plan.stations[0]].validation[0] >= f"{issues[-100]:%F}"
+    assert plan.periods[plan.stations[0]].validation[0] >= f"{issues[-130]:%F}"
 
 
 def test_a_daily_target_reads_the_forecast_of_that_target(network):
@@ -182,6 +182,7 @@ def test_an_archive_that_begins_in_the_test_is_left_out(network):
     late = without_issues(network, network.forecasts["issued"].unique()[:-2])
     plan = planned(late, {"known_ahead": ["forecasts?"], "same_hour": 2})
     assert not plan.cells[0].recipe.columns.ahead
+    assert plan.periods == planned(late, {"same_hour": 2}).periods
     assert {skipped.model for skipped in plan.skipped} == {*CHEMISTRY}
 
 

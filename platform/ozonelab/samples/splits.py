@@ -19,8 +19,8 @@ _WHOLE_SEASON = 0.5
 _VALIDATION_SHARE = 0.25
 _YEAR = timedelta(days=365)
 _SEASON_DAYS = 90
-_LEAST_ARCHIVE_DAYS = 120
-"""Validation keeps to the days that forecast archives cover, but never to fewer than these."""
+_LEAST_ARCHIVE_DAYS = 100
+"""Validation keeps to the days that forecast archives cover, if there are so many: only there is their worth seen."""
 _MOST_FOLDS = 3
 
 
@@ -114,8 +114,8 @@ class Splits:
         No fold forecasts for much longer than it has trained, as its errors would say little of the final fit's.
         """
         day_starts = scored[np.unique(scored // self.clock.per_day, return_index=True)[1]]
-        covered = day_starts[day_starts >= self._archives_start]
-        day_starts = day_starts[-max(len(covered), _LEAST_ARCHIVE_DAYS) :]
+        if np.sum(day_starts >= self._archives_start) >= _LEAST_ARCHIVE_DAYS:
+            day_starts = day_starts[day_starts >= self._archives_start]
         scored = scored[scored >= day_starts[0]]
         start = self._start_of(_VALIDATION_SHARE, scored)
         if len(day_starts) > _SEASON_DAYS:

@@ -21,7 +21,9 @@ from ozonelab.sweep.keys import key, own_code_key
 _ENOUGH_AHEAD = 0.8
 
 
-class Inputs:
+class ResolvedInputs:
+    """The feature sets with their ablations, and the code of their derived inputs."""
+
     def __init__(self, feature_sets: dict[str, FeatureSet], network: Network) -> None:
         self._network = network
         self.feature_sets: dict[str, FeatureSet] = {}

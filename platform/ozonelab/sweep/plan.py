@@ -27,7 +27,7 @@ from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 from ozonelab.standards.limits import rule_of
 from ozonelab.sweep.cell import Cell
-from ozonelab.sweep.inputs import Inputs, notes_on_inputs_ahead
+from ozonelab.sweep.inputs import ResolvedInputs, notes_on_inputs_ahead
 from ozonelab.sweep.keys import code_key, key
 from ozonelab.sweep.periods import Group, OwnTest, Periods, days_with_ozone, shared_groups
 from ozonelab.sweep.space import Search
@@ -73,7 +73,7 @@ class Plan:
         self.skipped: list[Skipped] = []
         self.notes: set[str] = set()
         self.periods: dict[str, Periods] = {}
-        self.inputs = Inputs(experiment.feature_sets, self.network)
+        self.inputs = ResolvedInputs(experiment.feature_sets, self.network)
         self.feature_sets, self.ablations = self.inputs.feature_sets, self.inputs.ablations
         self.stations = choose_stations(experiment.stations, self.network.stations)
         self._groups: dict[str, Group] = {}
