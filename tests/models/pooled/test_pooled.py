@@ -5,63 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from models.pooled.networks import blend, errors, forecasts, network, panel_of, points, prepared
 from scipy.optimize import linprog
-from scipy.signal import lfilter
 
-from ozonelab.models.ensemble.blend import Blend
 from ozonelab.models.ensemble.weights import combine, learn_weights
 from ozonelab.models.pooled.context import Context
 from ozonelab.models.pooled.history import block_means, fading_mean, same_hour_mean
-from ozonelab.models.pooled.lightgbm import PooledLightGBM
-from ozonelab.models.pooled.mlp import PooledMLP
 from ozonelab.pipeline.pipeline import Pipeline
-from ozonelab.samples.clock import Clock
-from ozonelab.samples.columns import Columns
-from ozonelab.samples.panel import Panel, take
-from ozonelab.samples.preparation import Preparation
-from ozonelab.samples.splits import Splits
-from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def network(stations=3, days=60, per_day=24):
-    """Ozone follows the day, and the temperature of three steps earlier, which wanders."""
-    random, rows = np.random.default_rng(0), np.arange(days * per_day)
-    warmth = lfilter([0.4], [1, -0.9], random.normal(size=len(rows)))
-    ozone = 60 + 20 * np.sin(2 * np.pi * rows / per_day) + 12 * np.roll(warmth, 3)
-    ozone = ozone * np.linspace(1, 2, stations)[:, None] + random.normal(size=(stations, len(rows)))
-    return panel_of(per_day, o3=ozone, temperature=np.tile(15 + warmth, (stations, 1)))
-
-
-def panel_of(per_day, **values):
-    clock = Clock(np.datetime64("2020-03-01", "s"), np.timedelta64(86400 // per_day, "s"))
-    names = tuple(map(str, range(len(values["o3"]))))
-    return Panel(names, clock, values, values["o3"], ~np.isnan(values["o3"]))
-
-
-def prepared(panel, task=None, split=None, **features):
-    task, features = Task(**task or {"horizon": 12}), FeatureSet(inputs=["weather?"], **features)
-    splits = Splits(panel, task, Split(**split or {"test": 0.2}), 0)
-    columns = Columns.of(features, panel, splits.training_rows)
-    return Preparation(task, features, columns, Preprocessing()), splits.test_fold(0)
-
-
-def blend(seed=0):
-    mlp = PooledMLP(networks=1, units=32, steps=600, learning_rate=0.01, dropout=0.1, seed=seed)
-    return Blend({"mlp": mlp, "trees": PooledLightGBM(trees=40, leaves=15, max_rows=6000, seed=seed)})
-
-
-def forecasts(panel, model=None, **settings):
-    """Each part's forecasts, and what was then observed."""
-    preparation, fold = prepared(panel, **settings)
-    parts = Pipeline(preparation, model or blend()).fit(panel, fold).predict_parts(panel, fold.test)
-    return parts, take(panel.observed, fold.test[:, None] + np.array(preparation.task.leads))
-
-
-def errors(panel, **settings):
-    parts, observed = forecasts(panel, **settings)
-    return np.nanmean(np.abs(parts - observed), axis=(1, 2, 3))
 
 
 def test_running_statistics_match_pandas():
@@ -131,6 +83,30 @@ def test_gaps_spikes_and_silent_stations_leave_the_others_forecasts_sound():
 def test_one_station_with_ozone_alone_beats_its_mean_on_other_tasks(per_day, settings):
     panel = panel_of(per_day, o3=network(stations=1, days=90, per_day=per_day).observed)
     assert (errors(panel, **settings) < 0.85 * np.abs(panel.observed - panel.observed.mean()).mean()).all()
+
+
+def test_a_held_out_station_is_forecast_nearly_as_well_and_changes_no_other():
+    panel = network(stations=4, days=40)
+    trained, observed = forecasts(panel)
+    preparation, fold = prepared(panel)
+    three = panel.at_stations(slice(3))
+    pipeline = Pipeline(preparation, blend()).fit(replace(panel, held_out=1), fold)
+    parts = points(pipeline, panel, fold.test)
+    np.testing.assert_allclose(parts[:, :3], points(Pipeline(preparation, pipeline.model), three, fold.test), rtol=1e-6)
+    held_out, seen = (np.abs(one - observed)[:, 3].mean(axis=(1, 2)) for one in (parts, trained))
+    assert (held_out < 1.1 * seen).all()
+
+
+@pytest.mark.parametrize("training", ["low season", "constant", "silent"])
+def test_ozone_far_above_what_training_saw_is_no_spike(training):
+    panel = network(stations=2, days=100)
+    ozone, first_days = panel.values["o3"], slice(30 * 24)
+    ozone[0, first_days] *= {"low season": 0.3, "constant": 0, "silent": np.nan}[training]
+    preparation, fold = prepared(panel, split={"test": "70d"})
+    context = Context().fit(preparation.fit(panel, fold))
+    origins = fold.test[-200:]
+    profile = context.forecast(preparation.samples(panel, origins), lambda table: 0)
+    assert profile[0].mean() == pytest.approx(ozone[0, origins].mean(), rel=0.1)
 
 
 def test_examples_come_from_the_training_origins_and_targets_alone():

@@ -15,6 +15,8 @@ from ozonelab.samples.panel import take
 from ozonelab.samples.samples import Samples
 
 _WIND_SPEED, _WIND_DIRECTION = "wind_speed", ("wind_direction_sin", "wind_direction_cos")
+_FEWEST_DAYS = 14
+"""A variable that training has for fewer days is not read, because a model could only guess what it means."""
 _SKEWED = 1.0
 _WINDOWS = {"at": (0, 0), "around": (-3, 3), "before": (-24, -4)}
 """The first and the last hour of each mean, counted from the target."""
@@ -31,15 +33,15 @@ class AheadScales:
     """How each variable is transformed and scaled, as learned from the training period."""
 
     def __init__(self, samples: Samples) -> None:
-        self.stations, names = len(samples.known), samples.ahead_variables
+        self.stations, per_day = len(samples.known), samples.clock.per_day
         issued = _past_forecasts(samples)
-        self.skewed = [name for name in names if _is_skewed(issued[name]) and not is_chemistry_forecast(name)]
-        per_day = samples.clock.per_day
+        self.names = [name for name, series in issued.items() if _days_covered(series, per_day) >= _FEWEST_DAYS]
+        self.skewed = [name for name in self.names if _is_skewed(issued[name]) and not is_chemistry_forecast(name)]
         self.spreads = {name: _spread(series, per_day) for name, series in self.transformed(issued).items()}
 
     def transformed(self, values: Features) -> Features:
         """The wind as a vector, since its direction matters little in a calm, and the root of rain and the like."""
-        values = dict(values)
+        values = {name: values[name] for name in self.names if name in values}
         if values.keys() >= {_WIND_SPEED, *_WIND_DIRECTION}:
             values |= {name: values[name] * values[_WIND_SPEED] for name in _WIND_DIRECTION}
         return values | {name: np.sqrt(values[name].clip(0)) for name in self.skewed if name in values}
@@ -65,10 +67,10 @@ class InputsAhead:
 
         # Each is stations × origins × all of the task's leads, in half precision to save memory.
         shape = len(samples.known), len(origins), len(samples.leads)
-        self._anomalies = {name: np.full(shape, np.nan, "f2") for name in samples.ahead_variables}
+        self._anomalies = {name: np.full(shape, np.nan, "f2") for name in scales.names}
         self._issued = np.zeros(shape, "f2")
         self._chemistry = {
-            name: np.full((2, *shape), np.nan, "f4") for name in samples.ahead_variables if is_chemistry_forecast(name)
+            name: np.full((2, *shape), np.nan, "f4") for name in scales.names if is_chemistry_forecast(name)
         }
         batches = math.ceil(math.prod(shape) / _PAIRS_AT_ONCE)
         for batch in np.array_split(np.flatnonzero(shown), batches):
@@ -116,8 +118,7 @@ class InputsAhead:
 
     def _measured_weather(self) -> dict[str, tuple["_Lately", float]]:
         samples = self.samples
-        shared = [name for name in samples.ahead_variables if name in samples.variables]
-        measured = self.scales.transformed({name: samples.known[:, samples.variables.index(name)] for name in shared})
+        measured = self.scales.transformed(dict(zip(samples.variables, samples.known.swapaxes(0, 1), strict=True)))
         return {
             name: (_Lately(series, self.per_day), _spread(series, self.per_day) / _STAND_IN_SHRINKAGE)
             for name, series in measured.items()
@@ -127,9 +128,9 @@ class InputsAhead:
         origins, leads = self.origins[batch, None], self.samples.leads
         days_back = np.ceil(np.maximum(leads, 1) / self.per_day).astype(int)
         same_hour = (origins + leads - days_back * self.per_day).clip(0)
-        forecasts = _by_name(self.samples, self.samples.issued_ahead(origins, leads))
+        forecasts = self.scales.transformed(_by_name(self.samples, self.samples.issued_ahead(origins, leads)))
         self._issued[:, batch] = np.mean([~np.isnan(one) for one in forecasts.values()], axis=0)
-        for name, forecast in self.scales.transformed(forecasts).items():
+        for name, forecast in forecasts.items():
             usual = self._lately[name].usual(forecast, same_hour)
             anomaly = (forecast - usual) / self.scales.spreads[name]
             if name in self._chemistry:
@@ -187,9 +188,13 @@ def _by_name(samples: Samples, values: np.ndarray) -> Features:
     return dict(zip(samples.ahead_variables, np.moveaxis(values, -1, 0), strict=True))
 
 
+def _days_covered(series: np.ndarray, per_day: int) -> int:
+    return len(np.unique(np.flatnonzero(~np.isnan(series).all(axis=0)) // per_day))
+
+
 def _is_skewed(series: np.ndarray) -> bool:
     values = series[~np.isnan(series)]
-    return bool(len(values) and values.min() >= 0 and values.std() > 1e-9 * values.max() and skew(values) > _SKEWED)
+    return bool(values.min() >= 0 and values.std() > 1e-9 * values.max() and skew(values) > _SKEWED)
 
 
 def _spread(series: np.ndarray, per_day: int) -> float:

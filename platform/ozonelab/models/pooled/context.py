@@ -138,9 +138,9 @@ class Context:
         nearby, network, network_at_leads = self._network(stations, origins, same_hour)
         inputs = PastInputs(self.ranks, samples, origins, same_hour)
         ahead = ranked = cycles = None
-        if samples.ahead_variables and self.ahead_scales:
+        if self.ahead_scales and self.ahead_scales.names:
             ahead = InputsAhead(self.ahead_scales, samples, origins, leads, hidden)
-        elif samples.ahead_variables:
+        elif self.ahead_scales is None and samples.ahead_variables:
             ranked = RankedAhead(self.ahead_ranks, samples, origins, leads)
         if self.cycle:
             cycles = _with_new_stations(self.cycle.at(samples.clock, np.arange(targets.max() + 1)), len(stations))

@@ -79,6 +79,8 @@ class PooledLightGBM(Forecaster):
 
         Trees correct that guess, because they draw straight lines badly and cannot follow one past what they saw.
         """
-        features = np.hstack([table.station[row, None], table.at_origin[row], table.at_leads[row, lead]], dtype="f4")
+        # Beside forecasts, the other instruments' past only lets the trees recall a short archive's days.
+        at_origin = table.of_kind("recent") if table.widths["issued"] else table.at_origin
+        features = np.hstack([table.station[row, None], at_origin[row], table.at_leads[row, lead]], dtype="f4")
         carried, chemistry = table.of_kind("carried")[row, lead, 0], table.of_kind("chemistry")[row, lead]
         return features, carried + chemistry @ self.chemistry_shares_

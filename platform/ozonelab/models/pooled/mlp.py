@@ -67,7 +67,7 @@ class PooledMLP(Forecaster):
     """The mean of several networks. A few years hold few spells of weather, which a network soon learns by heart, so
     each is trained briefly, with `noise` standard deviations added to its inputs.
 
-    It gets `steps` batches: fewer on little data, and twice as many with inputs known ahead, which leave more to learn.
+    It gets `steps` batches: fewer on little data, and more with forecasts among the inputs, which leave more to learn.
     """
 
     def __init__(
@@ -93,10 +93,11 @@ class PooledMLP(Forecaster):
         self.context_ = Context().fit(samples)
         table, departure = self.context_.examples(samples, _ROWS, _LEADS, self.seed)
         self.moments_ = [_moments(table.at_origin), _moments(table.at_leads)]
+        issued = float(table.of_kind("issued")[..., 0].mean()) if table.widths["issued"] else 0
         inputs = self._inputs(table)
         self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[2:])]
         batch = self._batches(inputs, departure, table.widths, random)
-        steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS) * (2 if samples.ahead_variables else 1))
+        steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS) * (1 + issued))
         self.fits_ = [
             train(
                 self._network(seed),
