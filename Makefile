@@ -42,7 +42,7 @@ $(VENV)/.has-runtime: pyproject.toml constraints.txt
 	@touch $@
 
 $(VENV)/.has-dev: $(VENV)/.has-runtime
-	@$(INSTALL) --editable ".[dev,server]" >&2
+	@$(INSTALL) --editable ".[dev,server,pretrained]" >&2
 	@touch $@
 
 $(VENV)/.has-bench: $(VENV)/.has-runtime
