@@ -5,9 +5,10 @@ import pytest
 
 from ozonelab.data.export import to_csv_text, write_table
 from ozonelab.data.load import load
-from ozonelab.data.predictions import read_predictions
+from ozonelab.data.predictions import read_predictions_file
 from ozonelab.data.sources.demo import simulate
 from ozonelab.errors import DataError
+from ozonelab.spec.data import Layout
 
 NAMES = ["NA", "=1+1", "'=1", "-5", "<script>", "../x", "O'Hare", "Kadıköy", "007", 'a,"b"', "time"]
 PREDICTIONS = pd.DataFrame(
@@ -42,18 +43,27 @@ def test_formulas_are_made_inert_and_numbers_are_not():
 @pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
 def test_predictions_are_streamed_and_read_back(tmp_path, name):
     write_table(iter([PREDICTIONS[:1], PREDICTIONS[1:]]), tmp_path / name)
-    pd.testing.assert_frame_equal(read_predictions(tmp_path / name), PREDICTIONS)
+    pd.testing.assert_frame_equal(read_predictions_file(tmp_path / name).table, PREDICTIONS)
 
 
 def test_predictions_from_a_spreadsheet(tmp_path):
     path = tmp_path / "p.csv"
     path.write_text("My model\n\nDate;Time;Obs (ppb);Forecast\n13.01.2024;01:00;4,5;-999\n")
-    frame = read_predictions(path)
-    assert frame.fillna(0).iloc[0].tolist() == [pd.Timestamp("2024-01-13 01:00"), 4.5, 0]
-    assert frame.attrs["unit"] == "ppb"
+    read = read_predictions_file(path)
+    assert read.table.fillna(0).iloc[0].tolist() == [pd.Timestamp("2024-01-13 01:00"), 4.5, 0]
+    assert read.unit == "ppb"
     path.write_text("time,observed\n2024-01-13,1\n")
     with pytest.raises(DataError, match="needs a column 'predicted'"):
-        read_predictions(path)
+        read_predictions_file(path)
+
+
+def test_predictions_follow_the_clock_of_measurements(tmp_path):
+    path = tmp_path / "p.csv"
+    path.write_text("origin,time,observed,predicted\n2024-07-01T08:00+02:00,2024-07-01T12:00+02:00,1,2\n")
+    with pytest.raises(DataError, match=r"data\.timezone"):
+        read_predictions_file(path)
+    table = read_predictions_file(path, Layout(timezone="Europe/Berlin")).table
+    assert (table["origin"][0].hour, table["time"][0].hour) == (7, 11)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -61,12 +61,6 @@ def read_predictions_file(path: str | Path, layout: Layout = _ANY) -> Prediction
         raise DataError(f"{path.name}: {error}") from error
 
 
-def read_predictions(path: str | Path, layout: Layout = _ANY) -> pd.DataFrame:
-    read = read_predictions_file(path, layout)
-    read.table.attrs = {"unit": read.unit, "warnings": read.warnings, "simulated": read.simulated}
-    return read.table
-
-
 def labelled(predictions: pd.DataFrame, unit: str | None, simulated: bool) -> pd.DataFrame:
     """With the columns that tell a reader of the file what its numbers are."""
     rows = np.zeros(len(predictions), np.int8)

@@ -20,10 +20,10 @@ _WEATHER = {
     "pressaoatmosferica 气压 氣壓",
     "rain": "rainfall precipitation precip prcp rf rnf niederschlag yagmur regen precipitacion lluvia pluie "
     "precipitations pioggia precipitazione precipitacao chuva 降水量 降水 雨量 降雨量",
-    "wind_speed": "ws wspm wspd sws rws windspeed10m windgeschwindigkeit ruzgarhizi "
+    "wind_speed": "ws wspm wsp wspd sws rws windspeed10m windgeschwindigkeit ruzgarhizi "
     "velocidaddelviento velocidadviento vitesseduvent vitessevent velocitadelvento velocitavento velocidadedovento "
     "风速 風速",
-    "wind_direction": "wd winddir wdir swd vwd rwd winddirection10m windrichtung ruzgaryonu "
+    "wind_direction": "wd winddir wdir wdr swd vwd rwd winddirection10m windrichtung ruzgaryonu "
     "direcciondelviento direccionviento directionduvent directionvent direzionedelvento direzionevento "
     "direcaodovento 风向 風向",
     "solar_radiation": "globalradiation shortwaveradiation radiation sr srad solar sol ghi gunesradyasyonu "

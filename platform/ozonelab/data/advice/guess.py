@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.conversions import find_unit
+from ozonelab.data.conversions import CONCENTRATIONS, UNITS, find_unit
 from ozonelab.data.reading import values
 from ozonelab.data.reading.columns import UNKNOWN, header_rows, named_column, variable_in_name
 from ozonelab.data.reading.formats import PLAIN, recognise
-from ozonelab.data.reading.headers import DATE_LIKE, TIME_KEYS, find_hours, time_key
+from ozonelab.data.reading.headers import DATE_LIKE, TIME_KEYS, time_key
 from ozonelab.data.reading.parsed import NoTimes, ParsedSheet
 from ozonelab.data.reading.series import NeedsSettings, ReadingLog, Settings
 from ozonelab.data.reading.sheet import Sheet
@@ -61,14 +61,13 @@ def guess_layout(sheet: Sheet, given: Layout) -> Settings | None:
             parsed = _parsed(sheet, given, guess)
     if parsed is None:
         return None
-    names = header_rows(parsed).names
     taken = {*parsed.time, *(at for role, at in parsed.roles.items() if role not in ("station", "variable_column"))}
     columns = [
         column
         for column in _columns(sheet, parsed.dated)
         if column.at not in taken and time_key(column.header) not in TIME_KEYS and column.share(DATE_LIKE.pattern) < 0.5
     ]
-    return guess | _Guesser(parsed, columns, names).settings()
+    return guess | _Guesser(parsed, columns).settings()
 
 
 def _parsed(sheet: Sheet, given: Layout, guess: Settings) -> ParsedSheet | None:
@@ -136,8 +135,9 @@ def _is_clock(column: _Column) -> bool:
 class _Guesser:
     """Finds the roles of the columns of a sheet whose times are known."""
 
-    def __init__(self, parsed: ParsedSheet, columns: list[_Column], names: list[str]) -> None:
-        self.parsed, self.names, self.guess = parsed, names, Settings()
+    def __init__(self, parsed: ParsedSheet, columns: list[_Column]) -> None:
+        rows = header_rows(parsed)
+        self.parsed, self.names, self.units, self.guess = parsed, rows.names, rows.units, Settings()
         self.wall = parsed.stamps.wall[parsed.dated]
         self.hours = self._hours(columns)
         flags = {each.at + 1 for each in self.hours} if self.hours and self.hours[1].at - self.hours[0].at == 2 else ()
@@ -184,7 +184,7 @@ class _Guesser:
             numeric = {each.at for each in columns if each.is_numeric}
             runs = (range(last - 23 * stride, last + 1, stride) for stride in (1, 2) for last in sorted(numeric)[::-1])
             places = next((list(run) for run in runs if numeric.issuperset(run)), [])
-            if places and places != find_hours(self.parsed.sheet.header):
+            if places:
                 self.guess["hour_columns"] = [by_place[places[0]].header, by_place[places[-1]].header]
         return [by_place[at] for at in places if at in by_place] if by_place.keys() >= set(places) else []
 
@@ -256,7 +256,12 @@ class _Guesser:
             self.guess |= {"value_column": unknown[0].header, "variable": FILE_NAME}
         else:
             hours = pd.DatetimeIndex(self.wall).hour.to_numpy()
-            self._choose_ozone({self.names[each.at]: (each.numbers, hours) for each in unknown})
+            units = {
+                each.at: column.unit or find_unit(self.units[each.at])
+                for each, column in zip(numeric, found, strict=True)
+            }
+            gases = [each for each in unknown if UNITS[units[each.at] or "ppb"][0] in CONCENTRATIONS]
+            self._choose_ozone({self.names[each.at]: (each.numbers, hours) for each in gases})
 
     def _choose_ozone(self, options: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
         """By its name if that hints at it, and else by its peak in the afternoon."""

@@ -9,12 +9,14 @@ from pydantic import ValidationError
 
 from ozonelab.data.advice.guess import guess_layout
 from ozonelab.data.inputs import Input
+from ozonelab.data.joining.stations import without_period
 from ozonelab.data.observations import Observations
 from ozonelab.data.reading.places import is_stations_table
 from ozonelab.data.reading.series import NeedsSettings, Settings
 from ozonelab.data.reading.sheet import Sheet
+from ozonelab.data.variables import snake
 from ozonelab.errors import DataError
-from ozonelab.spec.data import DataSettings
+from ozonelab.spec.data import FILE_NAME, DataSettings
 
 _MAX_FILES, _MAX_TRIES = 60, 6
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_LETTERS = 3, 10, 22
@@ -76,6 +78,11 @@ def _guessed(inputs: list[Input], settings: DataSettings) -> Settings:
                 continue
             if guess is not None:
                 guesses[item.name] = guess
+    if any(guess.get("stations_across") == FILE_NAME for guess in guesses.values()):
+        # Among files that are named after their variables, one with an unknown name does not hold ozone.
+        for name, guess in guesses.items():
+            if guess.pop("columns", None) or guess.get("stations_across") == "o3":
+                guess["stations_across"] = snake(without_period(name.partition(".")[0])) or "other"
     first = next(iter(guesses.values()), {})
     if all(guess == first for guess in guesses.values()):
         return first

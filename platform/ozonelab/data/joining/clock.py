@@ -13,6 +13,12 @@ from ozonelab.data.reading.series import NeedsSettings, ReadingLog, StationSerie
 from ozonelab.errors import DataError
 
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
+_WITH_SUMMER_TIME = (
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens", "Moscow")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Anchorage", "Halifax")),
+    *(f"America/{city}" for city in ("St_Johns", "Mexico_City", "Santiago", "Sao_Paulo")),
+    *("Africa/Cairo", "Asia/Jerusalem", "Asia/Tehran", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
+)
 _ASK = "Set data.timezone to the stations' zone, such as Europe/Berlin"
 
 
@@ -114,16 +120,13 @@ def _standard(zone: str, year: int) -> float:
 
 
 def _standard_behind(offset: float, series: Iterable[StationSeries]) -> float:
-    """The standard time of stamps that all have one offset, if every zone that fits them agrees on it."""
+    """The standard time of stamps that all have one offset, unless that may be summer time."""
     days = np.unique(np.concatenate([each.frame["time"].to_numpy()[::6].astype("M8[D]") for each in series]))
     instants = [datetime.combine(day, datetime.min.time(), UTC) for day in days[:: len(days) // 40 + 1].tolist()]
     instants = instants[1:-1] or instants  # The first and the last day may hold a change of clocks.
-    zones = sorted(name for name in zoneinfo.available_timezones() if "/" in name and not name.startswith("Antarctica"))
-    fitting = (zone for zone in zones if all(_offset_at(zone, instant) == offset for instant in instants))
-    for zone in fitting:
-        if _standard(zone, instants[-1].year) != offset and zoneinfo.ZoneInfo(zone).dst(
-            instants[-1].replace(tzinfo=None)
-        ):
+    for zone in _WITH_SUMMER_TIME:
+        fits = all(_offset_at(zone, instant) == offset for instant in instants)
+        if fits and _standard(zone, instants[-1].year) < offset:
             raise DataError(
                 f"all stamps are in {spell_offset(offset)}, which may be standard time or, as in {zone}, summer time. "
                 f"{_ASK}."

@@ -65,12 +65,11 @@ def split_by_step(series: StationSeries) -> list[StationSeries]:
     steps = [step for step in np.unique(gaps[steady]) if lengths[steady & (gaps == step)].sum() >= enough]
     if len(steps) < 2:
         return [series]
-    # A stamp has the step of the steady runs around it. Where those differ, its nearest neighbour decides.
+    # A stamp has the step of the steady runs around it. Where those differ, the length of its own interval decides.
     runs = pd.Series(np.repeat(np.where(steady & np.isin(gaps, steps), gaps, np.nan), lengths))
-    before, after = (np.append(each.to_numpy(), each.iloc[-1]) for each in (runs.ffill().bfill(), runs.bfill().ffill()))
-    closest = np.minimum(np.append(minutes, np.inf), np.append(np.inf, minutes))
-    own = np.where(closest < np.maximum(before, after), np.minimum(before, after), np.maximum(before, after))
-    own[1:] = np.where((closest[1:] == before[:-1]) & (before[:-1] < own[1:]), before[:-1], own[1:])
+    before, after = runs.ffill().bfill(), runs.bfill().ffill()
+    own = np.where(minutes < np.maximum(before, after), np.minimum(before, after), np.maximum(before, after))
+    own = np.append(own[0], own) if series.layout.stamp == "end" else np.append(own, own[-1])
     of_row = own[np.maximum(np.searchsorted(stamps, times, side="right") - 1, 0)]
     return [
         replace(series, frame=series.frame[rows], offsets={name: each[rows] for name, each in series.offsets.items()})

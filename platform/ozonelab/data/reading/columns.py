@@ -123,7 +123,8 @@ def _units(row: list[str]) -> int:
 
 
 def _variety(row: list[str]) -> int:
-    return len({entry for entry in row if entry and not _is_unit(entry)})
+    """How often neighbours differ. Variables alternate, while a station's name is repeated or left out."""
+    return sum(bool(entry) and entry != before and not _is_unit(entry) for before, entry in itertools.pairwise(row))
 
 
 def _station_row(rows: Rows, names: list[str], units: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ def invalid_rows(parsed: ParsedSheet, at: int, follows_value: bool = False) -> n
         return np.zeros(len(flags), dtype=bool)
     patterns = [_INVALID, parsed.form.invalid, *(re.escape(flag.lower()) for flag in layout.invalid_flags)]
     if "valid" in key(header):
-        patterns.append(r"0|-\d+|n|no")
+        patterns.append(r"0|[-−(]\d+\)?|\d+-|n|no")
     # "Bad" under `quality`, or beside "moderate", rates the air and not the reading.
     if layout.flag_column or not ("quality" in key(header) or words.str.fullmatch(_RATINGS).any()):
         patterns.append(r"bad\b.*")

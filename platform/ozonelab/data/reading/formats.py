@@ -56,7 +56,11 @@ def _ukair_stations(title: Rows) -> list[str]:
 
 def _eea_site(point: str) -> str:
     """Each country builds the names of its sampling points on the site's code in its own way."""
-    for pattern in (r"SP_(\d{8})_", r"SPO\.(\d\d\.\w+)\.", rf"[-_./]({point[:2]}[A-Z\d]{{5}})(?![A-Z\d]{{2}})"):
+    for pattern in (
+        r"SP_(\d{8})_",
+        r"SPO\.(\d\d\.\w+)\.",
+        rf"[-_./]({re.escape(point[:2])}[A-Z\d]{{5}})(?![A-Z\d]{{2}})",
+    ):
         if match := re.search(pattern, point):
             return match[1]
     return point
@@ -92,8 +96,9 @@ _CPCB_FILE = (r"(?i).*?(site_\d+_.+?)(_[a-z]*(pcb|pcc|imd|iitm))?_(15min|1hr|8hr
 _UBA = Layout(stamp="end", timezone="Europe/Berlin", day_first=True)
 _MEXICO = Layout(stamp="end", timezone="America/Mexico_City", clock="standard", day_first=True)
 _MEXICO_UNITS = _VOLUME | _METRIC | {"pressure": "mmHg"}
-_MEXICO_CODES = _pairs("wsp=wind_speed wdr=wind_direction pa=pressure pba=pressure pmco=pm_coarse uva=uva uvb=uvb")
+_MEXICO_CODES = _pairs("pa=pressure pba=pressure pmco=pm_coarse uva=uva uvb=uvb")
 _SAXONY = Layout(stamp="end", timezone="Europe/Berlin", clock="standard", day_first=True)
+_STAMP_UNITS = r"hh:mm|yyyy-mm-dd|dd-mm-yy"
 _EEA_ZONES = {"Europe/London": "GB IE IS PT", "Europe/Athens": "BG CY EE FI GR LT LV MD RO UA", "Europe/Istanbul": "TR"}
 _EEA_ZONES |= {"Asia/Tbilisi": "GE"}
 _EEA_CODES = _pairs("1=so2 5=pm10 7=o3 8=no2 9=nox 10=co 20=benzene 21=toluene 35=nh3 38=no 6001=pm25")
@@ -136,8 +141,8 @@ FORMATS = (
     Format("UBA", "stationcode airqualityindex", _UBA.with_(time=("date",)), ignore="airqualityindex"),
     Format("UBA", "stationscode", _UBA.with_(time=("datum",)), "luftqualit.{1,2}tsindex", ignore="luftqualitatsindex"),
     Format("UBA", "stationscode schadstoff messwert", _UBA.with_(time=("datum", "uhrzeit"), station="stationscode")),
-    Format("Saxony", "", _SAXONY.with_(time=("datum", "zeit")), mentions="hh:mm", codes={"ben": "benzene"}),
-    Format("Saxony", "", _SAXONY.with_(time=("datumzeit",)), mentions="hh:mm", codes={"ben": "benzene"}),
+    Format("Saxony", "", _SAXONY.with_(time=("datum", "zeit")), mentions=_STAMP_UNITS, codes={"ben": "benzene"}),
+    Format("Saxony", "", _SAXONY.with_(time=("datumzeit",)), mentions=_STAMP_UNITS, codes={"ben": "benzene"}),
     Format("Turkey's ministry", "", Layout(time=("tarih",), day_first=True)),
     Format("Beijing", "wspm dewp", Layout(time=_PARTS), ignore="no", units=_MASS | _METRIC | {"co": "ug/m3"}),
     Format(

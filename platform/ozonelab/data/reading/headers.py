@@ -82,17 +82,25 @@ def header_finder(time_headers: Iterable[str]) -> HeaderFinder:
     """The header is the fullest row that names a time column, or else the one above the dated rows."""
     known = {*TIME_KEYS, *map(key, time_headers), *(name for each in FORMATS for name in each.layout.time)}
 
-    def names_time(row: list[str]) -> bool:
-        filled = [entry for entry in row[:MAX_COLUMNS] if entry]
-        if len(filled) < 2 or any(DATE_LIKE.match(entry) for entry in filled):
-            return False
-        return any(known & {key(entry), time_key(entry)} for entry in filled if len(entry) < 60 and not is_value(entry))
+    def time_columns(row: list[str]) -> list[int]:
+        if _filled(row) < 2 or any(DATE_LIKE.match(entry) for entry in row[:MAX_COLUMNS]):
+            return []
+        names = {at: entry for at, entry in enumerate(row[:MAX_COLUMNS]) if len(entry) < 60 and not is_value(entry)}
+        return [at for at, name in names.items() if known & {key(name), time_key(name)}]
 
     def find(rows: Rows) -> HeaderRow:
         above = _above_dated_rows(rows)
-        # A title may speak of a "date", but is narrower than a header that names the first column.
-        narrowest = _filled(rows[above.title_rows]) / 2 if above and above.present and rows[above.title_rows][0] else 0
-        named = [at for at, row in enumerate(rows) if _filled(row) >= narrowest and names_time(row)]
+        named = {at: places for at, row in enumerate(rows) if (places := time_columns(row))}
+        if above and above.present:
+            # A title may speak of a "date", and "Hr" may be humidity. A header stands above the dates.
+            header, dated = rows[above.title_rows], next(filter(is_dated, rows[above.title_rows + 1 :]), [])
+            narrowest = _filled(header) / 2 if header[0] else 0
+            named = {
+                at: places
+                for at, places in named.items()
+                if at == above.title_rows
+                or (_filled(rows[at]) >= narrowest and is_dated([dated[each] for each in places if each < len(dated)]))
+            }
         if named:
             return HeaderRow(max(named, key=lambda at: _filled(rows[at]) + _names(rows[at])), names_time=True)
         return above or HeaderRow(max(range(len(rows)), key=lambda at: 2 * _names(rows[at]) - _filled(rows[at])))
@@ -180,11 +188,20 @@ def hour_number(header: str) -> int | None:
     return int(match[2]) if match else None
 
 
-def find_hours(header: list[str]) -> list[int]:
-    """The 24 columns whose headers count the hours of a day, if there are such."""
-    alike = defaultdict(list)
+def numbered_columns(header: list[str]) -> list[dict[int, int]]:
+    """Sets of headers that differ only in an hour, as H01 and H02 do, each as the place of every hour."""
+    alike: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for at, name in enumerate(header):
         if match := _HOUR_HEADER.fullmatch(name):
-            alike[match[1].lower(), re.sub(r"[\d:.]", "", match[3])].append(at)
-    counts = (list(range(24)), list(range(1, 25)), [*range(1, 24), 0])
-    return next((places for places in alike.values() if [hour_number(header[at]) for at in places] in counts), [])
+            alike[match[1].lower(), re.sub(r"[\d:.]", "", match[3])].setdefault(int(match[2]), at)
+    return [places for places in alike.values() if len(places) > 20]
+
+
+def find_hours(header: list[str]) -> list[list[int]]:
+    """Each set of 24 columns whose headers count the hours of a day, from the first hour on."""
+    days = (range(24), range(1, 25))
+    return [
+        list(places.values()) if list(places) == [*range(1, 24), 0] else [places[hour] for hour in sorted(places)]
+        for places in numbered_columns(header)
+        if any(places.keys() == set(day) for day in days)
+    ]

@@ -1,6 +1,7 @@
 """A sheet whose format, times and column roles are known."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -88,7 +89,7 @@ class ParsedSheet:
             places = [at for name in names if (at := find_column(header, [name])) is not None]
             if names and len(places) == len(names):
                 return places, False
-        places, marks_end = headers.find_time(header)
+        places, marks_end = headers.find_time(["values" if self._is_claimed(name) else name for name in header])
         if not places:
             if len(header) == 1 and self.sheet.separator:
                 raise NoTimes("has one column only. Separate its cells by commas, semicolons or tabs.")
@@ -103,9 +104,12 @@ class ParsedSheet:
         if at is not None:
             return at
         at = headers.find_role(self.sheet.header, role)
-        claimed = {key(name) for name in self.given.columns.values()}
-        is_claimed = at is not None and role != "value_column" and key(self.sheet.header[at]) in claimed
+        is_claimed = at is not None and role != "value_column" and self._is_claimed(self.sheet.header[at])
         return None if is_claimed or at in self.time else at
+
+    def _is_claimed(self, header: str) -> bool:
+        """Whether the user has named the column as that of a variable."""
+        return key(header) in map(key, self.given.columns.values())
 
     def is_misaligned(self) -> bool:
         """CPCB writes `None` for a gap, so a last column without any entry means that names and values are shifted."""
@@ -159,8 +163,20 @@ class ParsedSheet:
         counted = headers.find_hours(header)
         if not counted or self.layout.stations_across:
             return []
-        wall = self.stamps.wall[self.dated]
-        return counted if (wall == wall.astype("M8[D]")).all() else []
+        wall, rows = self.stamps.wall[self.dated], self.sheet.first_rows(20)
+        if (wall != wall.astype("M8[D]")).any():
+            return []
+        # Flags may be numbered as well, and have fewer different entries.
+        return max(counted, key=lambda places: len({row[at] for row in rows for at in places}))
+
+    def hour_flags(self) -> list[int | None]:
+        """For each hour's column, that of its flags: the one with its number, or else the one after it."""
+        header, hours = self.sheet.header, self.hours
+        for places in headers.numbered_columns(header):
+            if not set(places.values()) & set(hours):
+                return [places.get(headers.hour_number(header[at]) or 0) for at in hours]
+        alternate = hours[1] - hours[0] == 2
+        return [at + 1 if alternate and at + 1 < len(header) else None for at in hours]
 
     @cached_property
     def dated(self) -> np.ndarray:
@@ -210,7 +226,7 @@ class ParsedSheet:
 
     def file_station(self) -> tuple[str, bool]:
         """The station of a table that names none, and whether that is more than a fallback."""
-        name = self.sheet.stem
+        name = stem = unicodedata.normalize("NFC", self.sheet.stem)
         if self.form.file_station:
             name = re.sub(*self.form.file_station, name)
-        return self.layout.station_name or name, bool(self.layout.station_name) or name != self.sheet.stem
+        return self.layout.station_name or name, bool(self.layout.station_name) or name != stem

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 
 from ozonelab.data.reading.formats import labelled_row
 from ozonelab.data.reading.headers import DATE_LIKE, ROLES, find_role, find_time, has_coordinates
@@ -14,7 +15,7 @@ MAX_STATIONS = 10_000
 PLACE_ROLES = ("latitude", "longitude", "altitude", "type")
 _NAMES = [*ROLES["station"].split(), "airqualitystationeoicode", "name", "nombre", "nom", "nome", "code", "id"]
 _DEGREES = re.compile(
-    r"([-+]?\d+(?:\.\d*)?)(?:e0)?\s*[°º]?\s*(?:(\d+(?:\.\d*)?)'\s*(?:(\d+(?:\.\d*)?)(?:\"|''))?)?\s*([NSEWO]?)"
+    r"([-+]?\d+(?:\.\d*)?(?:[eE][-+]?0?\d)?)\s*°?\s*(?:(\d+(?:\.\d*)?)'\s*(?:(\d+(?:\.\d*)?)(?:\"|''))?)?\s*([NSEWO]?)"
 )
 
 
@@ -28,7 +29,9 @@ def place(latitude: str, longitude: str, altitude: str = "", kind: str = "") -> 
 
 
 def _degrees(entry: str) -> float | None:
-    match = _DEGREES.fullmatch(entry.strip().replace(",", ".").replace("−", "-"))
+    match = _DEGREES.fullmatch(
+        unicodedata.normalize("NFKC", entry.replace("º", "°")).strip().replace(",", ".").replace("−", "-")
+    )
     if not match:
         return None
     size = abs(float(match[1])) + float(match[2] or 0) / 60 + float(match[3] or 0) / 3600

@@ -60,8 +60,9 @@ class _Reader:
         if parsed.hours:
             old = self.rows.spread_over_hours()
             labels, invalid = {name: each.take(old) for name, each in labels.items()}, invalid[old]
-            if places[1] - places[0] == 2 and places[-1] + 1 < len(self.sheet.header):
-                invalid |= np.concatenate([invalid_rows(parsed, at + 1, follows_value=True) for at in places])
+            none = np.zeros(self.rows.size, dtype=bool)
+            flags = [none if at is None else invalid_rows(parsed, at, follows_value=True) for at in parsed.hour_flags()]
+            invalid |= np.concatenate(flags)
         in_header = understand(self.sheet.header[places[0]])[1]
         for group, rows in self.rows.groups(**labels):
             if column := named.get(group["variable"]):

@@ -1,6 +1,7 @@
 """Read a text file as a sheet: find its separator and header, and split its rows."""
 
 import csv
+import functools
 import io
 import itertools
 import re
@@ -14,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ozonelab.data.reading.headers import is_dated
+from ozonelab.data.conversions import find_unit
+from ozonelab.data.reading.headers import is_dated, is_value
 from ozonelab.data.reading.sheet import HEAD_ROWS, HeaderFinder, HeaderRow, Rows, Sheet, header_of, transposed
 from ozonelab.errors import DataError
 from ozonelab.spec.encoding import detect_encoding, is_guess
@@ -75,9 +77,28 @@ def _splitting_at_spaces(lines: list[str], find_header: HeaderFinder) -> Callabl
     for pattern in (_WORD.format(""), _WORD.format(_DATE_AND_CLOCK)):
         rows = [re.findall(pattern, line) for line in lines]
         width = _usual_width([row for row in rows if is_dated(row)])
-        if width > 1 and any(len(row) == width and not is_dated(row) for row in rows):
-            return lambda line: "\t".join(words) if len(words := re.findall(pattern, line)) >= width else line
+        start = next((at for at, row in enumerate(rows) if len(row) == width and is_dated(row)), 0)
+        headers = [
+            at for at, row in enumerate(rows[:start]) if len(row) == width and sum(map(_is_unit, row)) < width / 2
+        ]
+        if width > 1 and headers:
+            return functools.partial(_with_tabs, pattern=pattern, width=width, title=lines[: headers[-1]])
     return None
+
+
+def _is_unit(word: str) -> bool:
+    return find_unit(word) is not None
+
+
+def _with_tabs(line: str, pattern: str, width: int, title: list[str]) -> str:
+    words = re.findall(pattern, line)
+    if line in title:
+        return line.replace("\t", " ")
+    if len(words) < width and is_dated(words) and sum(map(is_value, words)) > 1:
+        raise DataError(
+            f"has a row with too few values to tell which is missing: '{line[:80]}'. Fill each gap with NA."
+        )
+    return "\t".join(words)
 
 
 def _usual_width(rows: Rows) -> int:

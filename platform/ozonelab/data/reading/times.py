@@ -153,7 +153,9 @@ def _counted(text: pd.Series) -> tuple[np.ndarray, np.ndarray | None]:
     if (days := (count > 20_000) & (count < 80_000)).any():
         return np.datetime64("1899-12-30") + np.where(days, count * 86400, np.nan).round() * _SECOND, None
     count = np.where(count > 1e11, count / 1000, count)
-    return np.datetime64("1970") + np.where((count > 1e8) & (count < 5e9), count, np.nan) * _SECOND, 0 * count
+    return np.datetime64("1970") + np.where((count > 1e8) & (count < 5e9), count, np.nan) * _SECOND, np.zeros(
+        len(count)
+    )
 
 
 def _clock(text: pd.Series) -> _Clock:

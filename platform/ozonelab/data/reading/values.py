@@ -16,7 +16,7 @@ Column: TypeAlias = pa.ChunkedArray
 # The start of text that a spreadsheet would run. Apostrophes count in, so that adding one can be undone.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 _BLANKS = ["", "NA", "N/A", "NaN", "nan", "None", "null", "-", "--", "---", ".", "?", "#N/A", "n.a.", "No data"]
 _BLANKS += ["NoData", "Missing", "calm", "cv", "VRB", "variable", "n. def.", "ND", "N/D", "S/D", "k.A.", "—", "–"]
@@ -41,6 +41,7 @@ def distinct(column: Column) -> tuple[np.ndarray, pd.Series]:
 def labels(column: Column, escaped: bool = False) -> pd.Categorical:
     """Entries as text. In `escaped` entries, a leading apostrophe that kept a formula inert is removed."""
     rows, text = distinct(column)
+    text = text.str.normalize("NFC")
     if escaped:
         text = text.str.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
     return pd.Categorical(text).take(rows)
@@ -48,7 +49,8 @@ def labels(column: Column, escaped: bool = False) -> pd.Categorical:
 
 def whole_number(code: str) -> str:
     """A code without the decimals that a spreadsheet may have given it."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", code)
+    is_decimal = re.fullmatch(r"-?[0-9]{1,15}([.,]0+|([.,][0-9]+)?E\+0[0-9])", code)
+    return f"{float(code.replace(',', '.')):.15g}" if is_decimal else code
 
 
 def split_mark(entry: str) -> str:

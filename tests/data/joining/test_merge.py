@@ -150,3 +150,37 @@ def test_a_file_for_each_period_is_not_taken_for_a_station_in_silence(tmp_path):
 def test_a_name_that_matches_nothing_is_refused(source, settings, message):
     with pytest.raises(DataError, match=message):
         read(source, **settings)
+
+
+@pytest.mark.parametrize("steps", [("h", "15min"), ("15min", "h"), ("h", "30min", "h")])
+def test_a_change_of_step_within_a_file_loses_nothing(steps):
+    starts = pd.date_range("2024-01-01 07:00", periods=len(steps) + 1, freq="20D", unit="us")
+    times = [pd.date_range(*starts[at : at + 2], freq=step, inclusive="left") for at, step in enumerate(steps)]
+    frame = pd.DataFrame({"time": np.concatenate(times)})
+    frame["o3"] = np.random.default_rng(0).uniform(10, 90, len(frame))
+    expected = frame.resample("h", on="time")["o3"].mean()
+    np.testing.assert_allclose(read(frame).table.set_index("time")["o3"], expected)
+
+
+@pytest.mark.parametrize(("step", "readings"), [("h", 1), ("h", 24), ("D", 14)])
+def test_the_first_readings_of_a_new_season_are_kept(step, readings):
+    summer = pd.date_range("2023-05-01", "2023-09-30", freq=step)
+    frame = pd.DataFrame({"time": summer.append(pd.date_range("2024-05-01", periods=readings, freq=step)), "o3": 1.0})
+    observations = read(frame)
+    assert (len(observations.table), observations.warnings) == (len(frame), [])
+
+
+def test_files_that_give_different_ozone_for_one_station_are_refused(tmp_path):
+    OZONE.to_csv(tmp_path / "a.csv")
+    OZONE.assign(o3=OZONE["o3"] * 2).to_csv(tmp_path / "b.csv")
+    with pytest.raises(DataError, match=r"b\.csv and a\.csv give different ozone"):
+        read(tmp_path)
+
+
+def test_a_missing_unit_is_only_filled_in_where_it_must_be_metric():
+    first, second = OZONE[:24], OZONE[24:]
+    table = read(first.assign(temp=20), second.assign(**{"temp (degF)": 68})).table
+    assert table["temperature"].tolist() == [20] * 48
+    for name, unit in (("temp", "degF"), ("no2", "ppb"), ("ws", "km/h")):
+        with pytest.raises(DataError, match=r"states no unit.*data\.units"):
+            read(first.assign(**{name: 68}), second.assign(**{f"{name} ({unit})": 68}))

@@ -50,6 +50,26 @@ VARIANTS = {
     "late logger": CLEAN.assign(time=TIMES + pd.Timedelta(seconds=41)).to_csv(index=False),
     "date and hour": CLEAN.drop(columns="time").assign(date=TIMES.date, hour=TIMES.hour).to_csv(index=False),
     "spans of hours": CLEAN.assign(date=TIMES.date, time=[f"{h}:00-{h + 1}:00" for h in TIMES.hour]).to_csv(),
+    "lines in quotes": "\n".join(f'"{line}"' for line in TEXT.splitlines()),
+    "spaces": "Export of the day\n" + CLEAN.to_string(index=False),
+    "spaces, date and time": CLEAN.to_string(index=False).replace("time", "date time"),
+    "a title that speaks of dates": f"From,2024\nTo,today\n{TEXT}",
+    "spanish": CLEAN.to_csv(
+        index=False, header=["Estación", "Fecha y hora", "Ozono", "Presión"], date_format="%d de ene. de %Y %H:%M"
+    ),
+    "french": CLEAN.to_csv(
+        index=False, header=["Nom site", "Date de début", "Ozone", "Pression"], date_format="%d janv. %Y %Hh%M"
+    ),
+    "german": CLEAN.to_csv(
+        index=False, header=["Messstelle", "Datum", "Ozon", "Luftdruck"], date_format="%d. Januar %Y %H:%M Uhr"
+    ),
+    "italian": CLEAN.to_csv(index=False, header=["Stazione", "Data e ora", "Ozono", "Pressione"]),
+    "portuguese": CLEAN.to_csv(index=False, header=["Estação", "Data", "Ozônio", "Pressão"]),
+    "chinese": CLEAN.to_csv(index=False, header=["站点", "监测时间", "臭氧", "气压"], date_format="%Y年%m月%d日 %H时"),
+    "suffixes": TEXT.replace("o3,pressure", "O3_hourly_avg,Pressure mean"),
+    "named months in parts": CLEAN.drop(columns="time")
+    .assign(year=2024, month="Jan", day=TIMES.day, hour=TIMES.hour)
+    .to_csv(),
     "long": CLEAN.melt(["station", "time"]).to_csv(index=False),
 }
 
@@ -59,6 +79,37 @@ def test_a_variant_reads_like_the_clean_file(read, variant):
     observations = read(VARIANTS[variant])
     pd.testing.assert_frame_equal(observations.table, CLEAN)
     assert (observations.step, observations.warnings) == (pd.Timedelta(hours=1), [])
+
+
+def test_a_guessed_encoding_is_named_where_it_may_garble_a_station(read):
+    observations = read(TEXT.encode("cp1254"))
+    assert (observations.table["station"][0], "1254" in observations.warnings[0]) == ("Beşiktaş", True)
+    polish = read(TEXT.replace("Beşiktaş", "Łódź").encode("cp1250"), encoding="cp1250")
+    assert (polish.table["station"][0], polish.warnings) == ("Łódź", [])
+
+
+def test_a_file_is_read_as_what_it_is_whatever_its_suffix(read, tmp_path):
+    pd.testing.assert_frame_equal(read(CLEAN.to_csv(index=False, sep="\t"), "site.xls").table, CLEAN)
+    CLEAN.to_excel(tmp_path / "book.xlsx", index=False)
+    pd.testing.assert_frame_equal(read((tmp_path / "book.xlsx").read_bytes(), "book.csv").table, CLEAN)
+    with pytest.raises(DataError, match="web page"):
+        read(CLEAN.to_html(), "page.xls")
+
+
+@pytest.mark.parametrize(
+    ("header", "words"), [("Quality", "Good Bad"), ("o3_quality", "good bad"), ("status", "Moderate Bad")]
+)
+def test_a_rating_of_the_air_drops_no_peak(read, header, words):
+    low, high = words.split()
+    assert read(hourly(f"o3,{header}", f"20,{low}", f"200,{high}")).table["o3"].tolist() == [20, 200]
+
+
+def test_a_mapped_column_is_not_taken_for_a_date(read):
+    assert read(hourly("data", 20, 30), columns={"o3": "data"}).table["o3"].tolist() == [20, 30]
+
+
+def test_a_flag_is_not_taken_for_a_unit(read):
+    assert read(hourly("o3,flag", "20,C", "30,M")).unit is None
 
 
 def test_containers_read_alike(tmp_path):
@@ -138,6 +189,10 @@ def test_start_and_end_include_their_days(read):
         (hourly("o3,note", '1,"open', *["2,x"] * 40), {}, "never closed"),
         ("when,o3\n2024-01-01,1", {}, "no time column.*when, o3.*data.time"),
         ("time,o3\nsoon,1", {}, "'soon'.*not a time"),
+        (hourly("o3", *["1,5"] * 9), {}, "more cells than the header"),
+        (hourly("o3", *[1] * 9) + "\nlater,2" * 9, {}, "9 rows whose time cannot be read"),
+        (hourly("o3", *range(9)) + hourly("o3", *range(1, 10))[7:], {}, "several different rows.*data.station"),
+        (hourly("o3 (ppm)", 30, 40), {}, "35,000 ppb.*data.units"),
         ("time,o3\n", {}, "no rows"),
         ("", {}, "empty"),
         (TEXT, {"station": "staton"}, "data.station.*'station'"),
