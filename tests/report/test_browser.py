@@ -132,6 +132,7 @@ def test_pairwise_tests_show_their_p_values_in_legible_colours(page, report):
     assert min(luminance(colour) for _, colour in SEQUENTIAL + DIVERGING) / luminance(INK) > 4.5
 
 
+@pytest.mark.slow
 def test_on_a_phone(browser, report):
     with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True) as phone:
         page = phone.new_page()

@@ -2,12 +2,14 @@ import html
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from evaluation.launches import AWKWARD, PAIRS, made_up, with_days, with_everything
 
+from ozonelab.cli import printed_results
 from ozonelab.errors import OzonelabError
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
@@ -50,6 +52,11 @@ def diverged():
     return launch
 
 
+def days_without(*columns, **fields):
+    launch = with_days(made_up())
+    return replace(launch, daily=launch.daily.assign(**dict.fromkeys(columns, np.nan)), **fields)
+
+
 def summer_days(times):
     return (times.hour >= 7) & (times.hour < 18) & (np.random.default_rng(0).random(len(times)) < 0.16)
 
@@ -73,6 +80,10 @@ SHAPES = {
     "Without the forecast archives, the RMSE of forest": lambda: with_everything(
         made_up(pairs=PAIRS | {("ridge", "lags"): 3})
     ),
+    "Exceedances and the FAIRMODE objective are left out": lambda: days_without("probability", "warning", unit=None),
+    "(1-hour maximum above 180": lambda: days_without("observed", "mda8", "probability", target="daily_max"),
+    "they need forecasts of MDA8": lambda: days_without("observed", "observed_maximum"),
+    "ridge may have seen public data": lambda: made_up(details={("a", "ridge", "lags"): {"pretrained": "x"}}),
     "is 0 ppb": lambda: external(900, observed=5.0, predicted=5.0),
 }
 
@@ -119,7 +130,7 @@ def test_the_finding_and_the_leaderboard_give_one_answer():
     assert {"tied", "worse"} <= seen
 
 
-def test_baselines_that_know_more_stand_apart():
+def test_baselines_that_know_more_stand_apart(capsys):
     launch = made_up(pairs=PAIRS | {("persistence", "baseline"): 0.5})
     launch.results = with_skill(launch.results.assign(reads_ozone=launch.results["model"] == "persistence"), "rmse")
     report = Report(render(launch, compare(launch)))
@@ -127,6 +138,11 @@ def test_baselines_that_know_more_stand_apart():
     assert board.loc[0, ["Rank", "Model", "Verdict", "Against"]].tolist() == [1, "ridge (lags)", "best", "climatology"]
     assert "persistence" not in [*board["Model"], *report.table("Pairwise tests").index]
     assert list(report.table("Baselines that know more than the models")["Model"]) == ["persistence"]
+
+    launch.results.attrs = {"metric": "rmse", "caveats": []}
+    printed_results.leaderboard(compare(launch).leaderboard, launch.results)
+    ranking, apart = capsys.readouterr().out.split("Not ranked")
+    assert "persistence" in apart and "persistence" not in ranking
 
 
 def test_fairmode_is_not_claimed_without_the_baselines_that_meet_it_too():

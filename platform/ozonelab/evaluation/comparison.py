@@ -252,7 +252,8 @@ def _labelled_days(daily: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """The daily table's rows of scored cells and of the network, with their `label` and the flag `network`."""
     table = daily.astype(dict.fromkeys(["station", *PAIR], str)).merge(cells[[*PAIR, "label"]].drop_duplicates())
     at_station = table["station"].isin(cells["station"])
-    return table.assign(network=~at_station)[at_station | (table["station"] == NETWORK)].reset_index(drop=True)
+    of_network = (table["station"] == NETWORK) & (cells["station"].nunique() > 1)
+    return table.assign(network=~at_station)[at_station | of_network].reset_index(drop=True)
 
 
 def _daily_sums(daily: pd.DataFrame, metric: str, limits: Standard | None) -> dict[str, DaySums]:

@@ -58,7 +58,7 @@ def breakdown(results: pd.DataFrame, predictions: Callable[[str], pd.DataFrame],
                 rows.append(row | {"station": station} | ({} if crps is None else {"crps": np.nanmean(crps[at])}))
     if not rows:
         raise SpecError("no cell of the launch made predictions. `ozonelab results` gives the reasons.")
-    table, error = pd.DataFrame(rows).merge(cells[["station", *PAIR, "baseline"]]), hourly_metric(metric)
+    table, error = pd.DataFrame(rows).merge(board[[*PAIR, "baseline"]]), hourly_metric(metric)
     baselines = table[table["feature_set"] == BASELINE].set_index(["station", by, "model"])[error]
     theirs = baselines.reindex(pd.MultiIndex.from_frame(table[["station", by, "baseline"]])).to_numpy()
     table["skill"] = 1 - table[error] / np.where(theirs > 0, theirs, np.nan)

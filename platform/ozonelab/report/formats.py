@@ -1,4 +1,4 @@
-"""A table as the page shows it, and as CSV, Markdown and LaTeX. Text stays text in each."""
+"""Pages' templates, and a table as HTML, CSV, Markdown and LaTeX. Text stays text in each."""
 
 import base64
 import json
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Collection
 from typing import Any
 
+import jinja2
 import numpy as np
 import pandas as pd
 
@@ -16,6 +17,18 @@ from ozonelab.report.words import decimals, number, p_value
 
 # A table begins with such columns, which say what each row is about.
 NAMING = {"Rank", "Station", "Model", "Inputs", "Feature set", "Group", "Measure", "Measurements", "Days ahead"}
+
+
+def template(name: str) -> jinja2.Template:
+    """One of the HTML files in `assets`."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("ozonelab.report", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template(name)
 
 
 def numeric(table: pd.DataFrame) -> list[bool]:

@@ -1,6 +1,7 @@
 """A table as LaTeX that compiles with pdflatex in a plain article, with no package, and stays inside its margins."""
 
 import math
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator
@@ -42,13 +43,14 @@ ACCENTS = dict(
 def _known(character: str) -> str | None:
     if character in SYMBOLS or character.isascii():
         return SYMBOLS.get(character, character if character.isprintable() else " ")
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if not (letter.isalpha() and (letter.isascii() or letter in SYMBOLS) and set(accents) <= ACCENTS.keys()):
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if not (letter.isalpha() and (letter.isascii() or letter in SYMBOLS)):
         return None
     if not letter.isascii():
         return SYMBOLS[letter]  # Greek does without its accents
     for accent in accents:
-        letter = rf"\{ACCENTS[accent]}{{{letter}}}"
+        if accent in ACCENTS:  # the default fonts lack others, such as the ogonek
+            letter = rf"\{ACCENTS[accent]}{{{letter}}}"
     return letter
 
 
@@ -95,16 +97,24 @@ class _Column:
         stacked = r"\\".join(map(escaped, parts))
         if len(parts) > 1:
             stacked = rf"\begin{{tabular}}[b]{{@{{}}{alignment}@{{}}}}{stacked}\end{{tabular}}"
-        lines = [1 if _width(cell) <= width else math.ceil(1.2 * _width(cell) / width) for cell in cells]
+        lines = [1 if _width(cell) <= width else math.ceil(1.3 * _width(cell) / width) for cell in cells]
         return cls(alignment, width + PADDING, stacked, [_cell(cell, width) for cell in cells], lines)
+
+
+def _breakable(word: str, width: float) -> str:
+    """A word that is too long may break after an underscore or a hyphen, or else anywhere."""
+    if _width(word) <= width:
+        return escaped(word)
+    parts = re.findall(r"[^_-]+[_-]?|.", word)
+    if max(map(_width, parts)) > width:
+        parts = list(word)
+    return r"\allowbreak{}".join(map(escaped, parts))
 
 
 def _cell(text: str, width: float) -> str:
     if _width(text) <= width:
         return escaped(text)
-    words = (
-        r"\allowbreak{}".join(map(escaped, word)) if _width(word) > width else escaped(word) for word in text.split()
-    )
+    words = (_breakable(word, width) for word in text.split())
     return rf"\parbox[t]{{{math.ceil(width)}pt}}{{\raggedright {' '.join(words)}\strut}}"
 
 
@@ -133,11 +143,13 @@ def _pages(columns: list[_Column]) -> Iterator[list[int]]:
 
 def latex(text: list[list[str]], numeric: list[bool], names: int) -> str:
     """`text` is the header and the rows. A table that is too wide or long becomes several, which repeat its names."""
-    most = min(NAME_WIDTH, (PAGE_WIDTH - TEXT_WIDTH - PADDING) / max(names, 1) - PADDING)
-    columns = [
-        _Column.of(list(texts), numeric[at], most if at < names else TEXT_WIDTH)
-        for at, texts in enumerate(zip(*text, strict=True))
-    ]
+    texts = [list(column) for column in zip(*text, strict=True)]
+    columns = [_Column.of(own, is_number, TEXT_WIDTH) for own, is_number in zip(texts, numeric, strict=True)]
+    # The names must leave room for the widest other column. Narrow ones take their share first.
+    room = PAGE_WIDTH - max((column.width for column in columns[names:]), default=0)
+    for done, at in enumerate(sorted(range(names), key=lambda at: columns[at].width)):
+        columns[at] = _Column.of(texts[at], numeric[at], min(NAME_WIDTH, room / (names - done) - PADDING))
+        room -= columns[at].width
     lines = [r"{\footnotesize\setlength{\tabcolsep}{4pt}"]
     for group in _side_by_side(columns, names):
         for rows in _pages(group):

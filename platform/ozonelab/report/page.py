@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-import jinja2
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
@@ -28,14 +27,7 @@ def render(launch: Launch, comparison: Comparison) -> str:
         for title, made in REMARKS.items()
         if len(comparison.losses.days)
     }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("ozonelab.report", "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return templates.get_template("page.html").render(
+    return formats.template("page.html").render(
         launch=launch,
         finding=headlines(launch, comparison),
         scope=scope(view),

@@ -139,7 +139,7 @@ def exceedances(view: View) -> pd.DataFrame:
 
 
 def network_exceedances(view: View) -> pd.DataFrame:
-    return _exceedances(view, network=True) if len(view.comparison.losses.stations) > 1 else pd.DataFrame()
+    return _exceedances(view, network=True)
 
 
 def daily(view: View) -> pd.DataFrame:
