@@ -200,7 +200,7 @@ def test_two_users_launch_compare_and_promote_at_once(cluster):
     pd.testing.assert_frame_equal(table("results", "team", "--launch=1"), first)
 
     at_once(("compare", "team"), ("compare", "team", "--launch=1"))
-    at_once(*[("promote", "team", "--models=mine", f"--launch={number}") for number in (2, 3)])
+    at_once(*[("promote", "team", "--models=mine", "--force", f"--launch={number}") for number in (2, 3)])
     assert sorted(table("versions", "team")["launch"]) == [1, 2, 3]
 
     cluster.check(cluster.head, *run, "--set=trials=2", "--set=seed=2")

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import ozonelab
 from ozonelab.cli import output
@@ -20,7 +20,7 @@ def register(top: Commands) -> None:
     storage_parser = add(top, "storage", storage, "show the space that launches take", "--csv")
     storage_parser.add_argument("name", nargs="?", metavar="NAME", help="an experiment (default: all)")
     remove_parser = add(top, "remove", remove, "erase launches, with the cells that nothing else needs", "NAME")
-    numbers = {"action": "extend", "nargs": "+", "type": positive, "metavar": "N", "default": []}
+    numbers: dict[str, Any] = {"action": "extend", "nargs": "+", "type": positive, "metavar": "N", "default": []}
     compare_parser.add_argument("--launch", **numbers, help="one or two launches (default: the latest two)")
     remove_parser.add_argument("--launch", **numbers, required=True, help="the launches to erase")
     add(top, "restore", restore, "bring back what was deleted in the MLflow UI", "NAME", "--launch")

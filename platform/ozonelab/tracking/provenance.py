@@ -45,7 +45,7 @@ class Difference:
 
 
 def dotted(content: Mapping[str, object], prefix: str = "") -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in content.items():
         if isinstance(value, dict) and value:
             flat |= dotted(value, f"{prefix}{name}.")

@@ -116,7 +116,7 @@ def _spare_trials(store: Store, experiment_id: str, cells: Sequence[Run]) -> lis
     """The trials under these cells that no other cell was chosen from. The rest move to a cell that was."""
     going, spare = {run.info.run_id for run in cells}, []
     for key in {run.data.tags.get(CELL_KEY) for run in cells if "trials.json" in store.files(run.info.run_id)}:
-        heirs = {}
+        heirs: dict[str, str] = {}
         for cell in store.runs(experiment_id, f"tags.`{CELL_KEY}` = '{key}'", ViewType.ALL):
             run_id = cell.info.run_id
             if run_id not in going and "trials.json" in store.files(run_id):
