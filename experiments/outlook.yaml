@@ -19,7 +19,7 @@ feature_sets:
     calendar: true
 
 models:
-  blend:
+  blend: {params: {pooled_mlp__networks: 8}}  # half the default, as it is fitted for each fold and feature set
   ridge: {params: {alpha: 300}}  # one forecast a day gives few rows, which want a strong penalty
   lightgbm:
 
