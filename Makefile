@@ -9,7 +9,7 @@ export OZONELAB_NAME := $(value NAME)
 export OZONELAB_DATA := $(value DATA)
 unexport NAME DATA
 
-.PHONY: experiment ui setup test test-slow lint bench
+.PHONY: experiment ui setup test test-slow lint reference bench
 
 experiment: $(VENV)/.has-runtime
 	@$(BIN)/ozonelab run "$$OZONELAB_NAME" $${OZONELAB_DATA:+--data "$$OZONELAB_DATA"} $(ARGS)
@@ -30,6 +30,10 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+reference: $(VENV)/.has-runtime
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/ozonelab schema > experiments/schema.json
+
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
@@ -45,6 +49,10 @@ $(VENV)/.has-dev: $(VENV)/.has-runtime
 	@$(INSTALL) --editable ".[dev,server,pretrained]" >&2
 	@touch $@
 
-$(VENV)/.has-bench: $(VENV)/.has-runtime
+$(VENV)/.has-reference: $(VENV)/.has-runtime
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/ozonelab schema > experiments/schema.json
+
+bench: $(VENV)/.has-runtime
 	@$(INSTALL) --editable ".[bench]" >&2
 	@touch $@

@@ -1,4 +1,4 @@
-"""Prints reference.md from the code: python docs/make_reference.py > docs/reference.md"""
+"""Prints reference.md from the code. `make reference` runs it."""
 
 import argparse
 import json
@@ -78,7 +78,7 @@ def models() -> str:
 
 
 if __name__ == "__main__":
-    intro = "# Reference\n\nMade from the code by `python docs/make_reference.py > docs/reference.md`."
+    intro = "# Reference\n\nMade from the code by `make reference`."
     print(
         intro,
         "## Commands",
