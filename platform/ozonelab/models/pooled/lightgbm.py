@@ -1,6 +1,5 @@
 """Boosted trees for all stations and leads at once."""
 
-import math
 from typing import Any, Self
 
 import lightgbm
@@ -12,6 +11,7 @@ from ozonelab.models.pooled.context import Context, FeatureTable, training_origi
 from ozonelab.samples.samples import Samples
 
 _PAIRS_AT_ONCE = 20_000
+_CHEMISTRY_PENALTY = 0.01
 
 
 def boosting_settings(seed: int) -> dict[str, Any]:
@@ -29,9 +29,12 @@ def boosting_settings(seed: int) -> dict[str, Any]:
 
 
 class PooledLightGBM(Forecaster):
-    """One model with the lead as an input, fitted on at most `max_rows` random triples of station, origin and lead."""
+    """One model with the lead as an input, fitted on at most `max_rows` random triples of station, origin and lead.
 
-    chemistry_shares_ = np.empty(0)
+    With forecasts among the inputs, a second model reads them, and the first serves where none was out.
+    """
+
+    with_forecasts_: lightgbm.Booster | None = None
 
     def __init__(
         self, trees: int = 150, leaves: int = 63, learning_rate: float = 0.2, max_rows: int = 200_000, seed: int = 0
@@ -44,43 +47,63 @@ class PooledLightGBM(Forecaster):
 
     def fit(self, samples: Samples) -> Self:
         self.context_ = Context().fit(samples)
-        leads = min(
-            max(self.max_rows // (len(samples.known) * len(training_origins(samples))), 2), len(samples.leads), 24
-        )
-        table, departure = self.context_.examples(samples, self.max_rows // leads, leads, self.seed)
+        scales = self.context_.ahead_scales
+        reads_forecasts = bool(scales and scales.names)
+        pairs = self.max_rows // 2 if reads_forecasts else self.max_rows
+        leads = min(max(pairs // (len(samples.known) * len(training_origins(samples))), 2), len(samples.leads), 24)
+        table, departure = self.context_.examples(samples, pairs // leads, leads, self.seed, hidden_share=0)
         row, lead = np.nonzero(~np.isnan(departure))
+        target = departure[row, lead]
+        self.model_ = self._boost(*_from_the_past(table, row, lead), target)
+        self.with_forecasts_ = None
+        if reads_forecasts:
+            chemistry = table.of_kind("chemistry")[row, lead].astype(float)
+            products = chemistry.T @ chemistry / len(row) + _CHEMISTRY_PENALTY * np.eye(chemistry.shape[1])
+            self.chemistry_shares_ = np.linalg.solve(products, chemistry.T @ target / len(row))
+            self.with_forecasts_ = self._boost(*self._from_forecasts(table, row, lead), target)
+        return self
+
+    def predict(self, samples: Samples) -> np.ndarray:
+        def departure(table: FeatureTable) -> np.ndarray:
+            forecast, issued = np.empty(table.profile.shape), table.of_kind("issued")[..., :1].any(axis=2)
+            choices = [(~issued, self.model_, _from_the_past), (issued, self.with_forecasts_, self._from_forecasts)]
+            for served, model, inputs in choices:
+                if model is None:
+                    continue
+                pairs = np.argwhere(served)
+                for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+                    row, lead = pairs[start : start + _PAIRS_AT_ONCE].T
+                    features, guess = inputs(table, row, lead)
+                    forecast[row, lead] = guess + model.predict(features, num_threads=threads.count())
+            return forecast
+
+        return self.context_.forecast(samples, departure)
+
+    def _boost(self, features: np.ndarray, guess: np.ndarray, target: np.ndarray) -> lightgbm.Booster:
+        """Trees correct a first guess, because they draw straight lines badly and follow none past what they saw."""
         settings = boosting_settings(self.seed) | {
             "objective": "huber",  # nearly the absolute error, and far quicker
             "alpha": 0.3,
             "num_leaves": self.leaves,
             "learning_rate": self.learning_rate,
-            "min_data_in_leaf": int(np.clip(len(row) // 50, 1, 100)),
+            "min_data_in_leaf": int(np.clip(len(target) // 50, 1, 100)),
             "feature_fraction": 0.2,
         }
-        chemistry = table.of_kind("chemistry")[row, lead].astype(float)
-        products = chemistry.T @ chemistry / len(row) + 0.01 * np.eye(chemistry.shape[1])
-        self.chemistry_shares_ = np.linalg.solve(products, chemistry.T @ departure[row, lead] / len(row))
-        features, start = self._pairs(table, row, lead)
-        self.model_ = lightgbm.train(settings, lightgbm.Dataset(features, departure[row, lead] - start), self.trees)
-        return self
+        return lightgbm.train(settings, lightgbm.Dataset(features, target - guess), self.trees)
 
-    def predict(self, samples: Samples) -> np.ndarray:
-        def departure(table: FeatureTable) -> np.ndarray:
-            forecast = np.empty(table.profile.size)
-            for batch in np.array_split(np.arange(forecast.size), math.ceil(forecast.size / _PAIRS_AT_ONCE)):
-                features, start = self._pairs(table, *np.divmod(batch, len(samples.leads)))
-                forecast[batch] = start + self.model_.predict(features, num_threads=threads.count())
-            return forecast.reshape(table.profile.shape)
+    def _from_forecasts(self, table: FeatureTable, row: np.ndarray, lead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and a first guess from the carried departure and the chemistry forecasts."""
+        # The other instruments' past would only let the trees recall a short archive's days.
+        features = [table.station[row, None], table.of_kind("recent")[row], table.at_leads[row, lead]]
+        chemistry = table.of_kind("chemistry")[row, lead] @ self.chemistry_shares_
+        return np.hstack(features, dtype="f4"), table.of_kind("carried")[row, lead, 0] + chemistry
 
-        return self.context_.forecast(samples, departure)
 
-    def _pairs(self, table: FeatureTable, row: np.ndarray, lead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The features, and a first guess from the carried departure and the chemistry forecasts.
-
-        Trees correct that guess, because they draw straight lines badly and cannot follow one past what they saw.
-        """
-        # Beside forecasts, the other instruments' past only lets the trees recall a short archive's days.
-        at_origin = table.of_kind("recent") if table.widths["issued"] else table.at_origin
-        features = np.hstack([table.station[row, None], at_origin[row], table.at_leads[row, lead]], dtype="f4")
-        carried, chemistry = table.of_kind("carried")[row, lead, 0], table.of_kind("chemistry")[row, lead]
-        return features, carried + chemistry @ self.chemistry_shares_
+def _from_the_past(table: FeatureTable, row: np.ndarray, lead: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The features without those of forecasts, and the carried departure as a first guess."""
+    if table.widths["issued"]:
+        at_leads = [table.of_kind(kind)[row, lead] for kind in ("same_hour", "timing", "carried")]
+    else:
+        at_leads = [table.at_leads[row, lead]]
+    features = np.hstack([table.station[row, None], table.at_origin[row], *at_leads], dtype="f4")
+    return features, table.of_kind("carried")[row, lead, 0]
