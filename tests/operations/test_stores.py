@@ -11,9 +11,9 @@ import ozonelab
 from ozonelab.tracking.store import FORMAT, Store
 
 
-@pytest.fixture(params=[1])
-def unpacked(request, home):
-    with tarfile.open(Path(__file__).with_name("stores") / f"{request.param}.tar.xz") as archive:
+@pytest.fixture
+def unpacked(home):
+    with tarfile.open(Path(__file__).with_name("stores") / "1.tar.xz") as archive:
         archive.extractall(home.parent, filter="data")
     return home.parent
 

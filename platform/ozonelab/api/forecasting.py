@@ -79,7 +79,8 @@ def forecast(
     if late := [time for time in origins if time.normalize() > end]:
         raise DataError(f"the origin {late[0]:%Y-%m-%d} lies after the data's end, {end:%Y-%m-%d %H:%M}.")
 
-    chosen = choose_stations(stations, champion.stations) if stations else ()
+    names = sorted({*champion.stations, *observations.table["station"].unique()})
+    chosen = choose_stations(stations, names) if stations else ()
     made = loaded.forecast(observations, origins, chosen, standard, with_baselines=not origins or bool(period))
     label = _label(champion, number, made, store_problems)
     if not origins:

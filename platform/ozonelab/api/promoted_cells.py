@@ -186,6 +186,7 @@ class Candidates:
             data_until=str(self.data_until),
             models=models,
             source=", ".join(named or experiment.data.source)[:500],
+            known_stations=tuple(self.plan.network.stations),
             warn_above=experiment.warn_above,
             utc_offset=observations.utc_offset,
             end_stamped=observations.end_stamped,

@@ -44,6 +44,8 @@ class Champion:
     """The calibration of the highest station: under `CHAMPION`, and under each baseline's name."""
     source: str = ""
     """The files that it was promoted on, for people to read."""
+    known_stations: tuple[str, ...] = ()
+    """All in those files. A pooled model serves any other that turns up."""
     warn_above: float | None = None
     utc_offset: timedelta | None = None
     end_stamped: tuple[str, ...] = ()

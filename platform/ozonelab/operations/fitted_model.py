@@ -46,6 +46,10 @@ class FittedModel:
     """The last lead that each archived forecast usually covered. Nothing counts as missing beyond it."""
 
     @property
+    def is_format_1(self) -> bool:
+        return any(served.intervals for served in self.serves.values())
+
+    @property
     def task(self) -> Task:
         """The recipe's, held to the step that the model was trained at."""
         task = self.recipe.task

@@ -35,6 +35,11 @@ class InputCheck:
             share = f" ({origins.sum()} of {len(origins)} origins)" if len(origins) > 1 else ""
             self.problems.append(text + share)
 
+    def add_each(self, origins: dict[str, np.ndarray], text: str) -> None:
+        """One sentence for all the variables that have a problem. Their names take the place of `{}`."""
+        if names := dict.fromkeys(column_of(name) for name, marked in origins.items() if marked.any()):
+            self.add(np.any(list(origins.values()), axis=0), text.format(", ".join(names)))
+
 
 def check_inputs(fitted: FittedModel, panel: Panel, station: str, origins: np.ndarray, live: bool) -> InputCheck:
     """Gaps are filled as in the sweep. Raises DataError where no forecast should be made."""
@@ -90,9 +95,11 @@ class _Checker:
             )
         if live and not self.recipe.task.horizon and min(age[0] for age in ages.values()) > _DEAD_HOURS:
             raise DataError(f"all inputs at {self.station} ended more than {_spell(_DEAD_HOURS)} before the origin.")
+        self.result.add_each({name: np.isinf(age) for name, age in ages.items()}, "there is no {}")
+        late = {name: (age > _LATE_HOURS) & ~np.isinf(age) for name, age in ages.items()}
+        longest = max(age[late[name]].max(initial=0) for name, age in ages.items())
+        self.result.add_each(late, f"the last {_spell(longest)} of {{}} had to be filled in")
         for name, age in ages.items():
-            state = "is missing" if absent[name] else f"is {_spell(age.max())} late"
-            self.result.add(age > _LATE_HOURS, f"{column_of(name)} {state}, and was filled in")
             self._history(name, self.recipe.features.input_lags, age <= _LATE_HOURS)
         self.result.unsafe[_matters({name: age > _LOST_HOURS for name, age in ages.items()})] = True
 
@@ -110,13 +117,14 @@ class _Checker:
                 )
             self._range(name, values[~np.isnan(values)])
             missing[name] = np.isnan(values) & (self.leads <= self.fitted.usual_reach.get(name, np.inf))
-            has_gaps, share = missing[name].any(axis=1), missing[name].mean(axis=1).max()
-            self.result.add(has_gaps, f"the forecast of {column_of(name)} is missing for {share:.0%} of the leads")
-            if name in self.panel.issued:
-                late = self._issue_is_late(name) & ~has_gaps
-                self.result.add(late, f"the newest forecast of {column_of(name)} is missing, so an older one was used")
-        if missing:
-            self.result.unsafe |= _matters(missing)
+        if not missing:
+            return
+        self.result.unsafe |= _matters(missing)
+        gaps = {name: leads.any(axis=1) for name, leads in missing.items()}
+        share = max(leads.mean(axis=1).max() for leads in missing.values())
+        self.result.add_each(gaps, f"the forecast of {{}} is missing for {share:.0%} of the leads")
+        late = {name: self._issue_is_late(name) & ~gaps[name] for name in missing if name in self.panel.issued}
+        self.result.add_each(late, "the newest forecast of {} is missing, so an older one was used")
 
     def _values(self, name: str) -> np.ndarray:
         if name not in self.panel.values:

@@ -11,6 +11,7 @@ from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL
 from ozonelab.models.registry import BASELINES
+from ozonelab.operations import new_stations
 from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.fit_files import load_fit
 from ozonelab.operations.fitted_model import FittedModel, Served
@@ -71,7 +72,9 @@ class NetworkForecast:
             for problem in dict.fromkeys(problems):
                 stations.setdefault(problem, []).append(station)
         left_out = [f"{station} is left out: {reason}" for station, reason in self.left_out.items()]
-        return [*left_out, *(f"Degraded at {', '.join(names)}: {problem}." for problem, names in stations.items())]
+        served = self.models.predictions["station"].nunique()
+        places = {text: "every station" if len(at) == served > 1 else ", ".join(at) for text, at in stations.items()}
+        return [*left_out, *(f"Degraded at {place}: {problem}." for problem, place in places.items())]
 
 
 @dataclass(frozen=True)
@@ -114,13 +117,13 @@ class _Forecaster:
         stations: Sequence[str],
         other_standard: str | float | None,
     ) -> None:
-        self.whole, self.fits, self.observations, self.times = loaded.champion, loaded.fits, observations, times
+        self.whole, self.fits, self.observations, self.times = loaded.champion, dict(loaded.fits), observations, times
         self.notes: list[str] = []
         self.problems: dict[str, list[str]] = {}
         self.left_out: dict[str, str] = {}
         self.checks: dict[str, InputCheck] = {}
         self.origins: dict[str, np.ndarray] = {}
-        self.champion = self.whole.only(self._present(stations))
+        self.champion = self._served(stations)
         name = self.standard_name = self._in_own_unit(other_standard) if other_standard else self.whole.standard
         self.other_standard = name != self.whole.standard
         self.goal = Goal(self.whole.coverage, self._standard(name), self.whole.warn_above)
@@ -159,7 +162,7 @@ class _Forecaster:
             )
         if simulated:
             self.notes.append("The data, or that which the model was trained on, is SIMULATED.")
-        if any(served.intervals for fitted in self.champion.models.values() for served in fitted.serves.values()):
+        if any(fitted.is_format_1 for fitted in self.champion.models.values()):
             self.notes.append(
                 "An earlier ozonelab promoted this model, so it gives no probabilities or warnings. Run the experiment "
                 "and promote it again to get them."
@@ -172,17 +175,40 @@ class _Forecaster:
         own, given = self.whole.unit, self.observations.unit
         return standard(name, None).limit_8h * (ozone_factor(given, own) if own and given else 1)
 
-    def _present(self, stations: Sequence[str]) -> list[str]:
-        wanted, given = stations or self.whole.stations, list(self.observations.table["station"].unique())
-        if not {*wanted} & {*given}:
+    def _served(self, stations: Sequence[str]) -> Champion:
+        """The champion for the wanted stations that the data holds."""
+        whole, given = self.whole, list(self.observations.table["station"].unique())
+        wanted = stations or whole.stations
+        strangers = [name for name in stations or given if name not in whole.stations]
+        pooled = self._for_new_stations([name for name in strangers if stations or name not in whole.known_stations])
+        champion = whole.only([name for name in wanted if name in given])
+        champion = replace(champion, models=champion.models | pooled)
+        if not champion.models:
+            if stations and strangers:
+                raise DataError(
+                    f"no model was promoted for {strangers[0]}. A pooled one could serve it from "
+                    f"{new_stations.FEWEST_DAYS} days of its ozone."
+                )
             raise DataError(
                 f"the data holds none of the stations to forecast: {unknown('station', given[0], wanted)} "
                 "For a file that names no station, use --set data.station_name=NAME."
             )
-        if strangers := [station for station in given if station not in wanted and not stations]:
-            self.notes.append(f"No model was promoted for {', '.join(strangers)}.")
+        if unserved := [name for name in strangers if name not in champion.stations]:
+            self.notes.append(f"No model was promoted for {', '.join(unserved)}.")
         self.left_out = {name: f"the data holds nothing of {name}." for name in wanted if name not in given}
-        return [station for station in wanted if station in given]
+        return champion
+
+    def _for_new_stations(self, stations: list[str]) -> dict[str, FittedModel]:
+        pooled = [file for file, fitted in self.whole.models.items() if fitted.recipe.model.pooled]
+        if not stations or not pooled or self.whole.models[pooled[-1]].is_format_1:
+            return {}
+        fitted = self.whole.models[pooled[-1]]
+        stations = [name for name in stations if name not in fitted.trained_on]
+        if not (new := new_stations.with_enough_history(self.observations, stations, min(self.times, default=None))):
+            return {}
+        self.notes.append(f"{fitted.model} was not trained at {', '.join(new)}, so expect larger errors there.")
+        self.fits["new stations"] = self.fits[pooled[-1]]
+        return {"new stations": new_stations.serving(fitted, new, self.observations)}
 
     def _standard(self, name: str | float) -> Standard | None:
         try:
@@ -225,7 +251,9 @@ class _Forecaster:
         table = self.observations.table
         inputs = [column_of(name) for name in fitted.recipe.columns.past[1:] if not fitted.recipe.task.horizon]
         names = [name for name in inputs if name in table] or ["o3"]
-        rows = table[names].notna().any(axis=1) & table["station"].isin([station] if station else self.whole.stations)
+        rows = table[names].notna().any(axis=1) & table["station"].isin(
+            [station] if station else [*self.whole.stations, *fitted.serves]
+        )
         if not rows.any():
             raise DataError(f"the data holds no {' or '.join(names)}.")
         return table["time"][rows].max() + self.observations.step
@@ -259,10 +287,10 @@ class _Forecaster:
             yield fitted, self.fits[file]
         stored = {station for fitted in self.champion.baselines.values() for station in fitted.serves}
         for station in [name for name in self.checks if name not in stored]:
-            yield from self._baselines_for_format_1(station)
+            yield from self._unfitted_baselines(station)
 
-    def _baselines_for_format_1(self, station: str) -> Iterator[tuple[FittedModel, Pipeline]]:
-        """It stored none. Those that only repeat the past need no more than the data at hand."""
+    def _unfitted_baselines(self, station: str) -> Iterator[tuple[FittedModel, Pipeline]]:
+        """Format 1 stored none, and a new station has none. Those that repeat the past need only the data at hand."""
         own = self.champion.model_at[station]
         for name, model in BASELINES.items():
             recipe = Recipe(model, own.recipe.task, FeatureSet(), Columns(), Preprocessing())
@@ -318,7 +346,7 @@ class _Forecaster:
     def _network(self, days: pd.DataFrame, name: str) -> pd.DataFrame:
         """The calibration holds for the whole network. For a part of it, each value is the highest station's."""
         keys = ["origin", "day", "days_ahead"]
-        is_whole = len(self.checks) + len(self.left_out) == len(self.whole.stations)
+        is_whole = {*self.checks, *self.left_out} >= {*self.whole.stations}
         calibration = self.whole.network.get(name) if is_whole else None
         rows = network_rows(days, self._with_threshold(calibration or DailyCalibration()), self.goal)
         stations = days[days["wanted"]].groupby(keys)

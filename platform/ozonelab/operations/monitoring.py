@@ -17,6 +17,8 @@ _LEVEL = 0.01
 _CORRELATION = 0.4
 """Of one day's errors with the next day's. It is assumed, since so few days cannot tell it from a drift."""
 _WORSE_BY, _COVERAGE_SHORT_BY = 1.1, 0.15
+_USUAL_SHORTFALL = 0.05
+"""Sound intervals may cover this much less for a season."""
 _LEAST_SPREAD = 0.05
 
 
@@ -52,7 +54,7 @@ def alarms(scores: DailyScores, baseline: str, promised_coverage: float) -> list
                 f"{baseline}'s {np.nanmean(theirs[-days:]):.3g}."
             )
         if days := _failing_days(
-            promised_coverage - _COVERAGE_SHORT_BY / 3 - covered, _COVERAGE_SHORT_BY * 2 / 3, level
+            promised_coverage - _USUAL_SHORTFALL - covered, _COVERAGE_SHORT_BY - _USUAL_SHORTFALL, level
         ):
             found.append(
                 f"{place}, the {promised_coverage:.0%} intervals held {np.nanmean(covered[-days:]):.0%} of the "
@@ -66,7 +68,9 @@ def _failing_days(shortfall: np.ndarray, matters: float, level: float) -> int:
     for window in _WINDOWS:
         values = shortfall[-window:]
         values = values[~np.isnan(values)]
-        if len(values) < _FEWEST_DAYS or values.mean() < matters or values[-_STILL_DAYS:].mean() < matters:
+        if len(values) < _FEWEST_DAYS or values.mean() < matters:
+            continue
+        if values[-_STILL_DAYS:].mean() < max(matters, values.mean() / 2):
             continue
         independent_days = len(values) * (1 - _CORRELATION) / (1 + _CORRELATION)
         statistic = values.mean() / max(values.std(ddof=1), _LEAST_SPREAD) * np.sqrt(independent_days)

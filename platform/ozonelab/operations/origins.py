@@ -70,8 +70,7 @@ def live_origin(task: Task, clock: Clock, length: int, data_end: pd.Timestamp, p
     """The one origin of a real forecast, from the time at which the newest reading is complete."""
     now = data_end + pd.Timedelta(clock.step) * (delay(task, clock, "o3") if task.horizon else 0)
     if task.origin_hour is not None:
-        midnight = now.ceil("D") if now != now.normalize() else now + DAY
-        now = max(now + _LATE_FEED, min(now + _LATE_ON_THE_DAY, midnight))
+        now = max(now + _LATE_FEED, min(now + _LATE_ON_THE_DAY, now.ceil("D")))
     elif task.daily:
         now += min(_LATE_FEED, (task.hours[1] - task.hours[0]) * HOUR / 2)
     if (task.daily or task.origin_hour is not None) and present - data_end <= _RUNNING_FEED:

@@ -1,10 +1,10 @@
 """The bulletin: one small page for the public, which needs no network and no JavaScript."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-import jinja2
 import pandas as pd
 
 from ozonelab.data.observations import Observations
@@ -15,6 +15,7 @@ from ozonelab.operations.outlook import Exceedance
 from ozonelab.operations.publishing import Published
 from ozonelab.pipeline.network import ALL
 from ozonelab.report.bulletin_drawings import Curve, curve, station_map
+from ozonelab.report.formats import template
 from ozonelab.standards.limits import Standard
 
 _GREY = "#e4e6e9"
@@ -71,18 +72,12 @@ def render(
         )
         for station, hours in tables.predictions.groupby("station")
     ]
+    stations.sort(key=lambda station: re.sub(r"\d+", lambda number: number[0].zfill(12), station.name.casefold()))
     places = champion.places | _places(observations)
     utc_offset = champion.clock_of(observations)
     issued = label.issued_on_clock(utc_offset)
     today = label.origin.date() if is_replay else issued.date()
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("ozonelab.report", "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return templates.get_template("bulletin.html").render(
+    return template("bulletin.html").render(
         name=name,
         label=label,
         issued=f"{issued:%Y-%m-%d %H:%M}" + _zone(utc_offset),

@@ -88,15 +88,3 @@ def daily_maximum(hourly: np.ndarray, hours: tuple[int, int] = (0, 24)) -> np.nd
     days = hourly.reshape(*hourly.shape[:-1], hourly.shape[-1] // 24, 24)[..., hours[0] : hours[1]]
     complete = (~np.isnan(days)).mean(axis=-1) >= SHARE_NEEDED
     return np.where(complete, np.fmax.reduce(days, axis=-1), np.nan)
-
-
-def mda8_of_days(days: np.ndarray, following: np.ndarray, rule: str) -> np.ndarray:
-    """Both arrays are series × days × hours. `following` is each next day, as far as the same origin forecast it."""
-    if RULES[rule].hours_after:
-        return mda8(np.concatenate([days, following], axis=2), rule)[..., 0]
-    return mda8(days.reshape(len(days), -1), rule)
-
-
-def with_own_morning(days: np.ndarray, following: np.ndarray) -> np.ndarray:
-    """Past its last lead a forecast repeats its own morning: the next origin's would be a look ahead."""
-    return np.where(np.isnan(following), days, following)

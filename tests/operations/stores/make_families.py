@@ -161,7 +161,7 @@ def write(folder):
     forecasts, outlooks = [], []
     for name, experiment in EXPERIMENTS.items():
         file = folder / f"{name}.yaml"
-        shared = {"split": {"test": "3d", "validation": "8d"}, "tuning": {"sampler": "none"}}
+        shared = {"split": {"test": "3d", "validation": "8d"}, "tuning": {"sampler": "none"}, "explain": "none"}
         stations = {} if name in ("pooled", "daily") else {"stations": [observations()["station"].iloc[0]]}
         file.write_text(yaml.safe_dump(experiment | shared | stations))
         results = ozonelab.run(file, data, workers=1, quiet=True).results
