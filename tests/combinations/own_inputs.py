@@ -1,0 +1,5 @@
+"""A user's own derived input."""
+
+
+def warming(table):
+    return table["temperature"].diff()
