@@ -1,7 +1,6 @@
 """Archives of weather and chemistry forecasts: which issue was the newest at each origin."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from ozonelab.samples.clock import Clock
 
 _ISSUE_ROWS = 2**32
-_COARSEST_FORECAST = timedelta(hours=6)
+_COARSEST_FORECAST = np.timedelta64(6, "h")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class ForecastRows:
         rows = (times[given] - clock.start) // clock.step
         means = pd.Series(values[given]).groupby([issued[given], rows]).mean()
         issued, rows = (means.index.get_level_values(level).to_numpy() for level in range(2))
-        return cls(issued, rows, means.to_numpy())._interpolated(_COARSEST_FORECAST // clock.step.item())
+        return cls(issued, rows, means.to_numpy())._interpolated(int(_COARSEST_FORECAST // clock.step))
 
     def by_issue(self, per_day: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The issue times, each issue's first day, and its values from that day on as issues × whole days of rows."""
