@@ -59,6 +59,7 @@ LAYOUTS = {
     "a column per station": (csv({"Kdy": DAYS, "Hod": HOURS + 1} | OZONE), OZONE),
     "a known time and a column per station": (csv({"date": TIMES} | OZONE), OZONE),
     "numbered hours": (csv(by_day((f"{hour:02}" for hour in range(24)), NAMED)), OZONE),
+    "numbered hours and a known date": (csv(by_day(range(1, 25)).rename(columns={"Kdy": "date"})), OZONE),
     "hours under any names": (csv(by_day(WORDS)), OZONE),
     "hours of one variable": (csv(by_day(WORDS, OZONE_ROWS).drop(columns="Latka")), OZONE),
     "hours with flags": (csv(with_flags(by_day(f"U{hour}" for hour in range(1, 25)), "J")), OZONE),
@@ -81,7 +82,7 @@ def message_for(path):
 
 
 def follow(message, path, tmp_path):
-    (tmp_path / "mapping.yaml").write_text(re.search(r"(?ms)^ +data:$.*?(?=^or add)", message)[0], encoding="utf-8")
+    (tmp_path / "mapping.yaml").write_text(re.search(r"(?ms)^data:$.*?(?=^or add)", message)[0], encoding="utf-8")
     return load([path], load_experiment(tmp_path / "mapping.yaml").data).table
 
 

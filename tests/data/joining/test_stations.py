@@ -122,6 +122,13 @@ def test_a_file_per_year_is_one_station_also_in_later_readings(tmp_path):
     assert set(load([tmp_path / "hill_2024.csv"], stations=["dale", "hill"]).table["station"]) == {"hill"}
 
 
+def test_a_folder_per_station_with_a_file_per_month(tmp_path):
+    for name in ("hill", "dale"):
+        (tmp_path / name).mkdir()
+        pd.DataFrame({"time": TIMES, "o3": 1}).to_csv(tmp_path / name / "2024-06.csv", index=False)
+    assert set(load([tmp_path]).table["station"]) == {"dale", "hill"}
+
+
 def test_stations_whose_codes_look_like_years_stay_apart(tmp_path):
     for code in (2001, 2002):
         pd.DataFrame({"time": TIMES, "o3": code % 100}).to_csv(tmp_path / f"site {code}.csv", index=False)

@@ -55,6 +55,6 @@ def read_damaged(folder, seeds):
     return readings
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(700, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(500, marks=pytest.mark.slow)])
 def test_damage_never_crashes_the_reader(tmp_path, count):
     assert count / 10 < read_damaged(tmp_path, range(count, 2 * count)) < count

@@ -118,8 +118,8 @@ def _mapping_text(mapping: Settings) -> str:
     # JSON is YAML too, and keeps names such as 01 or `a: b` as text.
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in mapping.items()}
     options = " ".join(f"--set {shlex.quote(f'data.{name}={value}')}" for name, value in values.items())
-    lines = [f"      {name}: {value}" for name, value in values.items()]
-    return "\n".join(["Put this mapping into your experiment file:", "    data:", *lines, "or add:", f"    {options}"])
+    lines = [f"  {name}: {value}" for name, value in values.items()]
+    return "\n".join(["Put this mapping into your experiment file:\n", "data:", *lines, "\nor add:", options])
 
 
 def _outcome(observations: Observations, mapping: Settings) -> str:

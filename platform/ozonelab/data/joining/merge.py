@@ -149,10 +149,10 @@ def _combine(series: list[StationSeries], keys: list[str], log: ReadingLog) -> p
 
 def _check_same_ozone(own: pd.Series, kept: pd.Series, series: StationSeries, others: list[StationSeries]) -> None:
     """A revision changes values a little. Files that are far apart hold two stations, or follow two clocks."""
-    apart = (own - kept).abs() > 0.25 * kept.abs()
-    if apart.sum() > max(12, own.count() / 4) and series.file != others[0].file:
+    first, apart = others[0], (own - kept).abs() > 0.25 * kept.abs()
+    if apart.sum() > max(12, own.count() / 4) and (series.file, series.parent) != (first.file, first.parent):
         raise DataError(
-            f"{series.file} and {others[0].file} give different ozone for '{series.station}' at the same "
+            f"{series.file} and {first.file} give different ozone for '{series.station}' at the same "
             f"{apart.sum():,} times. Leave one out, or give each its own station_name, stamp or unit under data.files."
         )
 

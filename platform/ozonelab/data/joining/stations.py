@@ -59,7 +59,9 @@ def _join_periods(unnamed: list[StationSeries], known: Sequence[str], log: Readi
     for name, group in alike.items():
         spans = sorted(map(_span, _by_station(group).values()))
         follow = all(start > earlier + (end - earlier) / 2 for (earlier, end), (start, _) in pairwise(spans))
-        if name and (name in known or (len(spans) > 1 and follow)):
+        # Files named by their period alone, in several folders, are those of each folder's station.
+        by_folder = not without_period(group[0].station) and len({each.parent for each in unnamed}) > 1
+        if name and (name in known or (follow and (len(spans) > 1 or by_folder))):
             _rename(group, name, log)
     groups = _by_station([each for each in unnamed if each.station not in known])
     spans = sorted(map(_span, groups.values()))

@@ -90,6 +90,9 @@ def header_rows(parsed: ParsedSheet) -> HeaderRows:
         columns = (named_column(name, parsed.layout, parsed.form) for name in row if name and not _is_unit(name))
         return sum(column.rank < UNKNOWN for column in columns)
 
+    def is_full(row: list[str]) -> bool:
+        return 2 * sum(map(bool, row)) >= width - len(parsed.time)
+
     def is_header(row: list[str]) -> bool:
         return not any(map(is_value, row))
 
@@ -100,10 +103,10 @@ def header_rows(parsed: ParsedSheet) -> HeaderRows:
     if not parsed.layout.stations_across:
         names = max([header, *below], key=known)
         if not known(names):
-            full = [row for row in above if 2 * sum(map(bool, row)) >= width - len(parsed.time)]
+            full = [row for row in above if is_full(row)]
             names = max([header, *below, *full], key=lambda row: (known(row), _variety(row)))
     others = [row for row in [*above, header, *below] if row is not names]
-    unit_rows = [row for row in others if any(row is each for each in below) or 2 * _units(row) >= width - 1]
+    unit_rows = [row for row in [*below, header, *filter(is_full, above)] if row is not names and _units(row)]
     units = max(unit_rows, key=_units, default=[""] * width)
     stations = parsed.form.title_station(sheet.title) if parsed.form.title_station else []
     if any(names is row for row in below) and not _units(header):

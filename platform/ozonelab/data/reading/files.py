@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,7 @@ def _workbook(path: Path, find_header: HeaderFinder) -> Iterator[Sheet]:
         pages = {
             name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in workbook.sheet_names
         }
-    tables = {name: [[_as_text(entry) for entry in row] for row in page] for name, page in pages.items() if page}
+    tables = {name: [list(map(_as_text, row)) for row in page] for name, page in pages.items() if page}
     found = {name: find_header(rows[:HEAD_ROWS]) for name, rows in tables.items()}
     places = [name for name in tables if has_coordinates(tables[name][found[name].title_rows])]
     # Sheets of notes do not count. Where no header is known, the longest sheet is taken for the data.
@@ -137,6 +138,7 @@ def _limit_workbook(path: Path) -> None:
                 check_limit(width * int(corner[2]), MAX_VALUES // 10, "cells on a sheet")
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
 def _as_text(entry: object) -> str:
     if isinstance(entry, float):
         text = repr(entry).removesuffix(".0")

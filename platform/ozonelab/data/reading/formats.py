@@ -199,7 +199,7 @@ FORMATS = (
         "Mexico City",
         "",
         _MEXICO.with_(time=("fecha", "hora"), stations_across=FILE_NAME),
-        mentions=r"'hora'.*'(aco|ajm|cca|fac|mer|ped|sag|tla|uiz|xal)'",
+        mentions=r"'(aco|ajm|cca|fac|mer|ped|sag|tla|uiz|xal)'",
         codes=_MEXICO_CODES,
         units=_MEXICO_UNITS,
     ),
@@ -212,7 +212,7 @@ FORMATS = (
     ),
     Format(
         "SINAICA",
-        "parametro valor unidad",
+        "parametro unidad",
         Layout(time=("fecha", "hora"), stamp="end", day_first=True),
         mentions=r"\d:00(:00)? ?[-–] ?\d",
         codes=_pairs("hr=humidity vv=wind_speed dv=wind_direction pb=pressure pp=rain rs=solar_radiation"),

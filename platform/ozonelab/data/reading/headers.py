@@ -18,8 +18,9 @@ ROLES = {
     "stationsname stationscode stazione nomestazione estacao 站点 站点名称 监测点 监测点名称 測站 测站",
     "variable_column": "parameter parametername param variable pollutant species component parametro contaminante "
     "magnitud polluant parametre schadstoff komponente inquinante poluente 測項 测项 污染物 监测项目",
-    "value_column": "value samplemeasurement rawconc measurement concentration valor concentracion valeur wert "
-    "messwert konzentration valore concentrazione concentracao 数值 浓度 濃度 监测值",
+    "value_column": "value samplemeasurement rawconc measurement concentration valor concentracion "
+    "concentracioneshorarias valeur wert messwert konzentration valore concentrazione concentracao "
+    "数值 浓度 濃度 监测值",
     "unit_column": "unit units unitsofmeasure concunit unidad unidades unite unitedemesure einheit unita "
     "unitadimisura unidade 单位 單位",
     "flag_column": "flag flags status qc qcflag validity valid quality validite validita valido validez",
@@ -90,7 +91,8 @@ def header_finder(time_headers: Iterable[str]) -> HeaderFinder:
 
     def find(rows: Rows) -> HeaderRow:
         above = _above_dated_rows(rows)
-        named = {at: places for at, row in enumerate(rows) if (places := time_columns(row))}
+        last = above.title_rows + 10 if above else len(rows)
+        named = {at: places for at, row in enumerate(rows[:last]) if (places := time_columns(row))}
         if above and above.present:
             # A title may speak of a "date", and "Hr" may be humidity. A header stands above the dates.
             header, dated = rows[above.title_rows], next(filter(is_dated, rows[above.title_rows + 1 :]), [])

@@ -45,7 +45,7 @@ class _Values:
 class _Reader:
     def __init__(self, parsed: ParsedSheet) -> None:
         self.parsed, self.sheet, self.log, self.layout = parsed, parsed.sheet, parsed.log, parsed.layout
-        self.rows = RowLabels(parsed)
+        self.rows, self.warned = RowLabels(parsed), False
 
     def long(self) -> Iterator[StationSeries]:
         """A row per value, or per day, with its variable in a column."""
@@ -159,9 +159,8 @@ class _Reader:
                     "Name those of valid values with data.valid_flags.",
                     {"valid_flags": [mark]},
                 )
-            if self.parsed.hours:
-                self.log.warn(f"{self.sheet.name}: cells that are not plain numbers count as missing.")
-            else:
+            if not (self.parsed.hours and self.warned):  # One example serves for all 24 hours.
+                self.warned = True
                 self.log.warn(
                     f"{self.sheet.name}: {sum(unreadable.values()):,} cells of column '{header}' are not "
                     f"numbers, such as '{example[:40]}', and count as missing."

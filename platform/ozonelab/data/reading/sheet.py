@@ -1,5 +1,6 @@
 """A sheet: one table of a file or data frame, with its header found and its entries not yet interpreted."""
 
+import itertools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -74,7 +75,9 @@ def header_of(rows: Rows, found: HeaderRow) -> list[str]:
 
 
 def transposed(rows: Rows, width: int) -> list[Column]:
-    return [pa.chunked_array([[row[at] if at < len(row) else "" for row in rows]], pa.string()) for at in range(width)]
+    columns = list(itertools.zip_longest(*rows, fillvalue=""))[:width]
+    columns += [("",) * len(rows)] * (width - len(columns))
+    return [pa.chunked_array([column], pa.string()) for column in columns]
 
 
 def from_frame(frame: pd.DataFrame) -> Sheet:

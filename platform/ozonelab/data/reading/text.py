@@ -40,14 +40,15 @@ def read_text(path: Path, find_header: HeaderFinder, encoding: str | None) -> Sh
     lines = _first_lines(head.decode(used))
     if re.match(r'\s*(<(!doctype|html|table|\?xml|meta)|\[?\s*\{\s*")', "".join(lines[:5]), re.IGNORECASE):
         raise DataError("is a web page, XML or JSON, not a table. Save or download it as CSV or as a workbook.")
-    if rewrite := _unquoting(lines) or _splitting_at_spaces(lines, find_header):
+    separated = _separated(lines, find_header)
+    if rewrite := _unquoting(lines) or _splitting_at_spaces(lines, *separated[1:]):
         with tempfile.TemporaryDirectory() as folder, path.open(encoding=used) as source:
             plain = Path(folder, path.name)
             with plain.open("w", encoding="utf-8") as out:
                 out.writelines(rewrite(line.strip("\ufeff\n")) + "\n" for line in source)
-            sheet = _delimited(plain, [rewrite(line) for line in lines], find_header, "utf-8")
+            sheet = _delimited(plain, "utf-8", *_separated([rewrite(line) for line in lines], find_header))
     else:
-        sheet = _delimited(path, lines, find_header, used)
+        sheet = _delimited(path, used, *separated)
     sheet.encoding = used if encoding is None and is_guess(used) else ""
     return sheet
 
@@ -69,9 +70,8 @@ def _unquoting(lines: list[str]) -> Callable[[str], str] | None:
     return unquote if any(is_dated(re.split(f'[{_SEPARATORS}"]', line)) for line in quoted) else None
 
 
-def _splitting_at_spaces(lines: list[str], find_header: HeaderFinder) -> Callable[[str], str] | None:
+def _splitting_at_spaces(lines: list[str], rows: Rows, found: HeaderRow) -> Callable[[str], str] | None:
     """For text whose columns are set apart by spaces alone, what turns a line into one with tabs."""
-    _, rows, found = _separated(lines, find_header)
     if found.present and len(rows[found.title_rows]) > 1 and _usual_width(rows[found.title_rows + 1 :]) != 1:
         return None
     for pattern in (_WORD.format(""), _WORD.format(_DATE_AND_CLOCK)):
@@ -122,8 +122,7 @@ def _split(line: str, separator: str) -> list[str]:
     return [entry.strip() for entry in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _delimited(path: Path, lines: list[str], find_header: HeaderFinder, encoding: str) -> Sheet:
-    separator, rows, found = _separated(lines, find_header)
+def _delimited(path: Path, encoding: str, separator: str, rows: Rows, found: HeaderRow) -> Sheet:
     header, skipped = header_of(rows, found), found.title_rows + found.present
     sheet = Sheet(path.name, path.stem, header, transposed([], len(header)), rows[: found.title_rows])
     sheet.separator = separator

@@ -89,9 +89,10 @@ def read_stamps(parts: list[Column], day_first: bool | None = None, usually_day_
     if not rest or (known != known.astype("M8[D]")).any():
         return dates
     rows, text = distinct(rest[0])
-    if text.str.fullmatch(r"1?\d|2[0-4]").all():
+    text = _tidy(text)
+    if text.str.fullmatch(r"1?[0-9]|2[0-4]").all():
         clock = _Clock(3600 * _number(text))
-    elif (text := _tidy(text)).str.match(_DATE).mean() > 0.5:
+    elif text.str.match(_DATE).mean() > 0.5:
         return _whole(rest[0], day_first, usually_day_first)
     else:
         is_compact = text.str.fullmatch(r"\d{3,4}").mean() > 0.5
@@ -101,8 +102,9 @@ def read_stamps(parts: list[Column], day_first: bool | None = None, usually_day_
 
 
 def _months(column: Column) -> np.ndarray:
-    rows, text = distinct(column)
-    return np.fmax(_number(_tidy(text)), _named_months(text))[rows]
+    months, unreadable = numbers(column, ".", "time")
+    named = {name.lower(): month for name in unreadable if (month := month_number(name))}
+    return numbers(column, ".", "time", named)[0] if named else months
 
 
 def _named_months(text: pd.Series) -> np.ndarray:
