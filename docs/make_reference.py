@@ -19,6 +19,7 @@ SECTIONS = {
     "`split`": task.Split,
     "`preprocessing`": task.Preprocessing,
     "An entry of `feature_sets`": task.FeatureSet,
+    "An entry of `derived`": task.DerivedInput,
     "`select`": task.Selection,
     "An entry of `models`": ModelEntry,
     "A range in `search`": Range,

@@ -73,6 +73,35 @@ def test_a_limit_that_was_passed_before_the_origin_is_certain(network):
     assert (today["lower"] >= today["reached_mda8"]).all()
 
 
+@pytest.mark.parametrize("standard", ["eu", "us"])
+def test_a_band_of_hours_warns_of_its_highest_hour_on_every_day(network, standard):
+    days = table(next(scored(network, MORNING | {"hours": [8, 16]}, "yesterday", standard=standard))[2], "daily")
+    assert days["mda8"].isna().all()
+    assert days["maximum"].notna().all()
+    assert days["warning"].notna().all() == (standard == "eu")  # the US has no 1-hour limit
+
+
+def test_today_is_forecast_across_a_delay_at_midday(network):
+    days = table(next(scored(network, {"horizon": 35, "origin_hour": 12, "delay": "3h"}))[2], "daily")
+    assert days.query("days_ahead == 0")["probability"].notna().mean() > 0.9
+
+
+@pytest.mark.parametrize("step", ["2h", "3h", "6h"])
+def test_steps_of_several_hours_have_intervals_and_no_days(network, step):
+    *_, result = next(scored(network, {"step": step, "horizon": 12}, "yesterday"))
+    assert table(result, "daily").empty
+    assert result.metrics["coverage"] > 0.7
+
+
+def test_a_station_that_closed_early_is_not_the_network(network):
+    rows = network.table
+    closed = (rows["station"] == rows["station"].iloc[0]) & (rows["time"] > rows["time"].max() - pd.Timedelta(days=50))
+    cells = list(scored(replace(network, table=rows[~closed]), MORNING, "yesterday"))
+    days = with_network(pd.concat([table(result, "daily") for *_, result in cells]), cells[0][0].goal)
+    starts = days.groupby("station")["origin"].min()
+    assert starts["all"] == starts.max() > starts.min()
+
+
 def test_the_network_is_its_highest_station(mornings):
     days = with_network(pd.concat([table(result, "daily") for *_, result in mornings]), mornings[0][0].goal)
     whole = days[days["station"] == "all"].set_index(["origin", "day"])

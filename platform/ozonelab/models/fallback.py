@@ -105,9 +105,10 @@ def _uses(training: Samples) -> list[ArchiveUse]:
     archived = training.issued_ahead.from_archive
     ozone = {column_of(name) for name in chemistry_forecasts(archived)}
     weather = tuple(name for name in archived if column_of(name) not in ozone)
+    chemistry = tuple(name for name in archived if name not in weather)
     learnable = ~np.isnan(training.targets())
     uses: list[ArchiveUse] = []
-    for variables in filter(None, dict.fromkeys([archived, weather])):
+    for variables in filter(None, dict.fromkeys([archived, chemistry, weather])):
         covered = learnable & training.has_issue(variables)
         days = len(np.unique(training.origins[covered.any(axis=(0, 2))] // training.clock.per_day))
         is_short = covered.sum() < _NEARLY_ALL * learnable.sum()
@@ -141,9 +142,10 @@ def _weighted(outputs: Sequence[Any], weights: Sequence[np.ndarray]) -> Forecast
     forecasts = [Forecast.of(output) for output in outputs]
 
     def mean(arrays: list[np.ndarray]) -> np.ndarray:
-        return np.sum([weight * array for weight, array in zip(weights, arrays, strict=True)], axis=0)
+        parts = [np.where(weight > 0, weight * array, 0) for weight, array in zip(weights, arrays, strict=True)]
+        return np.sum(parts, axis=0)
 
-    # A copy that gives no quantiles of its own leaves it to the calibration to widen its point.
+    # Where a copy without quantiles of its own has a say, they are left to the calibration.
     levels = dict.fromkeys(level for forecast in forecasts for level in forecast.quantiles)
-    quantiles = {level: mean([one.quantiles.get(level, one.point) for one in forecasts]) for level in levels}
+    quantiles = {level: mean([one.quantiles.get(level, one.point * np.nan) for one in forecasts]) for level in levels}
     return Forecast(mean([one.point for one in forecasts]), quantiles)

@@ -23,7 +23,7 @@ class Forecast:
     point: np.ndarray
     """Stations × origins × leads."""
     quantiles: dict[float, np.ndarray] = field(default_factory=dict)
-    """The model's own quantiles by level, each shaped like the point. Without any, they come from its errors."""
+    """The model's own quantiles by level, each shaped like the point. Errors give any that it lacks."""
     daily: dict[Measure, np.ndarray] = field(default_factory=dict)
     """The model's own medians of each day's MDA8 (of the windows inside the day) and 1-hour maximum, as stations ×
     origins × days. Day 0 is the origin's own. Where a value is NaN or absent, the hourly forecast gives it."""
@@ -44,7 +44,10 @@ class Forecast:
             return first
         return cls(
             np.concatenate([block.point for block in blocks], axis=1),
-            {level: np.concatenate([block.quantiles[level] for block in blocks], axis=1) for level in first.quantiles},
+            {
+                level: np.concatenate([block.quantiles.get(level, block.point * np.nan) for block in blocks], axis=1)
+                for level in {level for block in blocks for level in block.quantiles}
+            },
             {
                 measure: np.concatenate([block._days(measure, blocks) for block in blocks], axis=1)
                 for measure in Measure

@@ -21,6 +21,8 @@ class Calibration:
     steps: StepErrors | None = None
     """None where there was no ozone to validate on."""
     days: DailyCalibration = field(default_factory=DailyCalibration)
+    curve_days: DailyCalibration | None = None
+    """For a model with daily forecasts of its own, at the origins where it gives only an hourly curve."""
 
     def to_json(self) -> bytes:
         return _ADAPTER.dump_json(self)
@@ -32,15 +34,15 @@ class Calibration:
     def quantiles(self, rows: Mapping[str, np.ndarray], levels: ArrayLike) -> np.ndarray:
         """Rows × levels, for stored predictions: the model's own if it has them, and otherwise from its errors."""
         own = sorted((float(name.removeprefix(OWN_QUANTILE)), name) for name in rows if name.startswith(OWN_QUANTILE))
-        if len(own) > 1:
-            values = np.sort(np.column_stack([rows[name] for _, name in own]), axis=1)
-            quantiles = at_levels(values, levels, [level for level, _ in own])
-        elif self.steps:
-            quantiles = self.steps.quantiles(
-                rows["predicted"], rows["lead"], Drift(rows["shift"], rows["scale"]), levels
-            )
+        if self.steps:
+            drift = Drift(rows["shift"], rows["scale"])
+            quantiles = self.steps.quantiles(rows["predicted"], rows["lead"], drift, levels)
         else:
             quantiles = np.full((len(rows["predicted"]), np.size(levels)), np.nan)
+        if len(own) > 1:
+            values = np.sort(np.column_stack([rows[name] for _, name in own]), axis=1)
+            given = ~np.isnan(values).any(axis=1, keepdims=True)
+            quantiles = np.where(given, at_levels(values, levels, [level for level, _ in own]), quantiles)
         return np.maximum(quantiles, 0, out=quantiles)
 
 

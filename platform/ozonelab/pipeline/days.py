@@ -21,6 +21,8 @@ _ENOUGH = 0.75
 """The share of an hour's steps that its mean needs, and of a day's hours that the leads must reach."""
 _EARLY_HOURS = 10
 """The hours before this one seldom decide a day's value, so a gap in them need not cost today its forecast."""
+_BRIDGED_HOURS = 3
+"""Past the task's delay, so many missing hours before the origin still leave today a forecast."""
 _NEXT_MORNING_HOURS = 7
 """An 8-hour mean may run so far into the next day."""
 _TARGETS = {"mda8": Measure.MDA8, "daily_max": Measure.MAXIMUM}
@@ -85,7 +87,7 @@ class Days:
 
     def of_measured(self, ozone: np.ndarray, standard: Standard | None) -> dict[Measure, np.ndarray]:
         """`ozone` is stations × rows."""
-        return self.of_series(ozone, _mda8_of(standard))
+        return self.of_series(ozone, standard.mda8 if standard else self._mda8_of(None))
 
     def of_series(self, ozone: np.ndarray, rule: Callable[[np.ndarray], np.ndarray]) -> dict[Measure, np.ndarray]:
         return self._values(self._hours(take(ozone, self._rows)), rule)
@@ -95,7 +97,7 @@ class Days:
     ) -> dict[Measure, np.ndarray]:
         """From point forecasts joined with the hours already measured. By default MDA8 stays inside the day."""
         hours = self._hours(self._joined(point))
-        if not self.task.daily:
+        if not self.task.daily and len(self.origins):
             early = hours[..., 24 : 24 + _EARLY_HOURS]
             early[:] = np.where(np.isnan(early), hours[..., 48 : 48 + _EARLY_HOURS], early)
             # Past its last lead a forecast repeats its last day: the next origin's would be a look ahead.
@@ -107,7 +109,8 @@ class Days:
 
     def of_forecast(self, forecast: Forecast, standard: Standard | None) -> dict[Measure, np.ndarray]:
         """The model's own daily values where it has them, and otherwise its curve's."""
-        values = self.of_curve(forecast.point, _mda8_of(standard))
+        # Not the standard's own function, which may keep an incomplete day only because it exceeds.
+        values = self.of_curve(forecast.point, self._mda8_of(standard.rule if standard else None))
         inside = self.of_curve(forecast.point) if forecast.daily else {}
         for measure in forecast.daily:
             own = self.own(forecast, measure)
@@ -126,7 +129,9 @@ class Days:
 
     def reached(self, standard: Standard | None) -> dict[Measure, np.ndarray]:
         """The least that each day's values can be, given the hours already measured."""
-        return self._values(np.nan_to_num(self._hours(self._known())), _mda8_of(standard))
+        return self._values(
+            np.nan_to_num(self._hours(self._known())), standard.mda8 if standard else self._mda8_of(None)
+        )
 
     def share_of_leads(self, marked: np.ndarray) -> np.ndarray:
         """The mean of stations × origins × leads over each day's leads."""
@@ -162,7 +167,16 @@ class Days:
         series, targets = self._known(), self.origins[:, None] + np.array(self.task.leads)
         forecast = np.where(in_scope(self.task, self.panel.clock, targets), point[:, self.positions], np.nan)
         series[:, np.arange(len(targets))[:, None], targets - self._rows[:, :1]] = forecast
+        if not self.task.daily and len(targets):
+            first_lead = targets[0, 0] - self._rows[0, 0]
+            longest = min(
+                delay(self.task, self.panel.clock, "o3") + _BRIDGED_HOURS * self._per_day // 24, first_lead - 1
+            )
+            _bridge(series[..., first_lead - longest - 1 : first_lead + 1])
         return series
+
+    def _mda8_of(self, rule: str | None) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(mda8, rule=rule or self.task.mda8_rule or "eu")
 
     def _hours(self, series: np.ndarray) -> np.ndarray:
         per_hour = self._per_day // 24
@@ -177,7 +191,8 @@ class Days:
         if self.task.daily:
             values[_TARGETS[self.task.target]] = series[..., 1 + self.ahead]
         elif len(self.origins):
-            values[Measure.MDA8] = rule(series)[..., 1 + self.ahead]
+            if self.task.hours == (0, 24):
+                values[Measure.MDA8] = rule(series)[..., 1 + self.ahead]
             values[Measure.MAXIMUM] = daily_maximum(series, self.task.hours)[..., 1 + self.ahead]
         return values
 
@@ -186,5 +201,10 @@ INSIDE_THE_DAY = partial(mda8, rule="china")
 """The MDA8 that models forecast, whatever the standard: that of the 8-hour means which lie inside the day."""
 
 
-def _mda8_of(standard: Standard | None) -> Callable[[np.ndarray], np.ndarray]:
-    return standard.mda8 if standard else partial(mda8, rule="eu")
+def _bridge(series: np.ndarray) -> None:
+    """Draw a line from the newest value to the last position, which holds the first forecast."""
+    steps, last = np.arange(series.shape[-1]), series.shape[-1] - 1
+    newest = np.where(np.isnan(series[..., :-1]), -1, steps[:-1]).max(axis=-1, keepdims=True)
+    start = np.take_along_axis(series, np.maximum(newest, 0), axis=-1)
+    line = start + (series[..., -1:] - start) * (steps - newest) / (last - newest)
+    np.copyto(series, line, where=(steps > newest) & (steps < last))

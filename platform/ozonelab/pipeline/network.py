@@ -12,11 +12,11 @@ _FORECASTS = [name for measure in Measure for name in (measure.value, *BOUNDS[me
 
 
 def fit_network(days: pd.DataFrame, goal: Goal, training_only: bool = True) -> DailyCalibration:
-    """From the stored daily tables of one cell per station: their validation rows, or else all of their rows."""
-    if training_only:
-        # Where stations have their own periods, one's validation may run into another's test.
-        test_start = days.loc[days["tested"], "day"].min()
-        days = days[~days["tested"] & ~(days["day"] >= test_start)]
+    """From the stored daily tables of one cell per station: what was known before the test, or else all."""
+    if training_only and len(tested := _common_test(days)):
+        first = tested.loc[tested["origin"].idxmin()]
+        known = days["day"].to_numpy().astype("datetime64[D]").astype(int) <= first["known_day"]
+        days = days[known & (days["origin"] < first["origin"])]
     return DailyCalibration.fit([_estimates(days)], goal)[0]
 
 
@@ -37,11 +37,17 @@ def with_network(days: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     """The test rows of a launch's stored daily tables, with the network's rows for each model and feature set."""
     tables = []
     for _, rows in days.groupby(["model", "feature_set"], observed=True, sort=False):
-        tested = rows[rows["tested"]]
-        tables.append(tested)
-        if len(tested) and not (rows["station"] == ALL).any():
+        tables.append(rows[rows["tested"]])
+        if len(tested := _common_test(rows)):
             tables.append(network_rows(tested, fit_network(rows, goal), goal))
     return pd.concat(tables, ignore_index=True) if tables else days
+
+
+def _common_test(days: pd.DataFrame) -> pd.DataFrame:
+    """The test rows from when most stations are tested. One that closed early is no network by itself."""
+    tested = days[days["tested"]]
+    starts = sorted(tested.groupby("station", observed=True)["origin"].min())
+    return tested[tested["origin"] >= starts[len(starts) // 2]].reset_index(drop=True) if starts else tested
 
 
 def _estimates(days: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Forecasts as the predictions table and the daily table. A sweep, a replay and a real forecast all come this way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -80,6 +80,8 @@ class ForecastTables:
     teaches: np.ndarray
     day_index: pd.DataFrame
     day_values: dict[str, np.ndarray]
+    curve_values: dict[str, np.ndarray]
+    """The estimates that the hourly curve alone gives. Empty unless the model has forecast these days itself."""
 
     @classmethod
     def of(
@@ -112,10 +114,28 @@ class ForecastTables:
         }.items():
             values |= {f"{prefix}_{measure}": array for measure, array in by_measure.items()}
         values |= {OBSERVED[one]: array for one, array in days.of_measured(panel.observed, goal.standard).items()}
+        curve_values = {}
+        if any(not np.isnan(days.own(forecast, measure)).all() for measure in forecast.daily):
+            of_curve = days.of_forecast(Forecast(forecast.point), goal.standard)
+            curve_values = {f"estimate_{measure}": array for measure, array in of_curve.items()}
         index = days.index().assign(teaches=teaches[days.positions].repeat(len(days.ahead)))
         in_task = in_scope(task, clock, targets) if scope is None else scope[targets]
         sampled = teaches & _is_sampled(task, clock, origins)
-        return cls(panel, task, origins, forecast, goal, names, in_task, measured, missing, sampled, index, values)
+        return cls(
+            panel,
+            task,
+            origins,
+            forecast,
+            goal,
+            names,
+            in_task,
+            measured,
+            missing,
+            sampled,
+            index,
+            values,
+            curve_values,
+        )
 
     def predictions(self, station: int, calibration: Calibration) -> pd.DataFrame:
         origin, lead = np.nonzero(self.scope)
@@ -145,7 +165,10 @@ class ForecastTables:
         return {"lead": cases.horizon, "predicted": cases.point} | drift | own
 
     def daily(self, station: int, calibration: Calibration) -> pd.DataFrame:
-        return calibration.days.table(self.estimates(station), self.goal)
+        return self.daily_calibration(calibration).table(self.estimates(station), self.goal)
+
+    def daily_calibration(self, calibration: Calibration) -> DailyCalibration:
+        return calibration.days if self.curve_values else calibration.curve_days or calibration.days
 
     def cases(self, station: int) -> Cases:
         origin, lead = np.nonzero(self.scope)
@@ -176,12 +199,19 @@ class ForecastTables:
 def calibrate(periods: Sequence[ForecastTables], unaided_factor: float = 1.0) -> list[Calibration]:
     """Each station's calibration, from out-of-sample forecasts."""
     stations = range(len(periods[0].panel.stations))
-    estimates = [pd.concat([one.estimates(station) for one in periods], ignore_index=True) for station in stations]
-    days = DailyCalibration.fit(estimates, periods[0].goal, unaided_factor)
+
+    def fit_days(sources: Sequence[ForecastTables]) -> list[DailyCalibration]:
+        tables = [pd.concat([one.estimates(station) for one in sources], ignore_index=True) for station in stations]
+        return DailyCalibration.fit(tables, periods[0].goal, unaided_factor)
+
+    days = fit_days(periods)
+    curve_days: Sequence[DailyCalibration | None] = [None] * len(stations)
+    if periods[0].curve_values and periods[0].task.origin_hour is None:
+        curve_days = fit_days([replace(one, day_values=one.day_values | one.curve_values) for one in periods])
     calibrations = []
     for station in stations:
         cases = sum((one.cases(station) for one in periods[1:]), periods[0].cases(station))
         if cases.teaches.sum() >= _ENOUGH_CASES:
             cases = cases[cases.teaches]
-        calibrations.append(Calibration(StepErrors.fit(cases, unaided_factor), days[station]))
+        calibrations.append(Calibration(StepErrors.fit(cases, unaided_factor), days[station], curve_days[station]))
     return calibrations

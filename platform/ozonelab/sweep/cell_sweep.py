@@ -93,7 +93,9 @@ class CellSweep:
             name: (trial.test, (chosen, *name)) for name in tests
         }
         results: dict[Any, JobResult] = {}
-        if self._best and self._best[1] == key(chosen):
+        # A fit that several settings shared has not tried doing without the archives, as intervals need.
+        is_whole = not (cell.recipe.model.staged and cell.recipe.columns.issued)
+        if self._best and self._best[1] == key(chosen) and is_whole:
             results["validation"] = JobResult([self._best[2]])
         else:
             work["validation"] = trial.validate, ([chosen], None)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError, NotApplicable, SpecError, unknown
-from ozonelab.evaluation.launch import BASELINE, CELL
+from ozonelab.evaluation.launch import BASELINE, CELL, NETWORK
 from ozonelab.models.definition import Model
 from ozonelab.models.registry import BASELINES, CHEMISTRY_BASELINES
 from ozonelab.models.resolve import resolve
@@ -66,7 +66,7 @@ class Plan:
 
     def __init__(self, experiment: Experiment, models: Models, observations: Observations) -> None:
         self.experiment, self.models, self.observations = experiment, models, observations
-        self.task = _with_rule(experiment)
+        self.task = _with_rule(experiment, observations.unit)
         self.network = Network(observations, experiment.quality, self.task)
         self.goal = Goal.of(experiment, observations.unit)
         self.cells: list[Cell] = []
@@ -79,6 +79,10 @@ class Plan:
         self._groups: dict[str, Group] = {}
         self._code: dict[Pair, str] = {}
 
+        if NETWORK in self.stations:
+            raise DataError(
+                f"the station name '{NETWORK}' stands for the whole network. Give that station another one."
+            )
         self._check_delays()
         pairs = self.pairs()
         if len(self.stations) * len(pairs) > MAX_CELLS:
@@ -257,8 +261,9 @@ class Plan:
         self.skipped += [Skipped(station, *pair, reason) for station in stations for pair in pairs]
 
 
-def _with_rule(experiment: Experiment) -> Task:
+def _with_rule(experiment: Experiment, unit: str | None) -> Task:
+    """The task names the MDA8 rule if its target needs it, or if no standard applies for lack of a unit."""
     task = experiment.task
-    if task.target != "mda8" or task.mda8_rule:
+    if task.mda8_rule or (task.target != "mda8" and unit):
         return task
     return task.model_copy(update={"mda8_rule": rule_of(experiment.standard)})
