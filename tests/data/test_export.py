@@ -77,4 +77,4 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         write_table(failing(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
     with pytest.raises(DataError, match=r"\.parquet"):
-        write_table(PREDICTIONS, tmp_path / "p.json")
+        write_table(PREDICTIONS, tmp_path / "p.docx")
