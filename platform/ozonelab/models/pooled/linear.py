@@ -60,7 +60,7 @@ def _by_step(kinds: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], dict[
     """The features of each step, and whether each row had a forecast."""
     measured = dict(kinds)
     forecasts = {kind: measured.pop(kind) for kind in ("ahead", "chemistry")}
-    issued = measured.pop("issued")[:, :1].any(axis=1)
+    issued = measured.pop("issued")[:, :1].sum(axis=1) > 0
     return measured, forecasts, issued
 
 
