@@ -1,7 +1,8 @@
-"""An office's two daily commands for 12 stations, as the archive grows. A model's name may follow, such as `blend`."""
+"""An office's two daily commands for 12 stations, as the archive grows. Names of models may follow: `ridge blend`."""
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 from harness import OZONELAB, TINY, header, row, run_command, scratch
@@ -20,6 +21,18 @@ def best_time(*words: object) -> str:
     return f"{min(run_command([*OZONELAB, *words])[0] for _ in range(REPEATS)):.1f} s"
 
 
+def launch(data: Path, models: list[str]) -> None:
+    """Writes two years without gaps, which end on a morning. Half a year gives models of the usual size."""
+    by_station = simulate(stations=12, years=2).table.set_index("time").groupby("station", observed=True)
+    table = by_station.apply(lambda rows: rows.asfreq("h").interpolate()).reset_index()
+    morning = table["time"].max().normalize() + pd.Timedelta(hours=7)
+    table[table["time"] <= morning].to_parquet(data)
+    settings = {"data.start": str(morning.date() - 180 * DAY), "data.unit": "ug/m3"}
+    settings |= {"split.test": "50d", "split.validation": "30d"}
+    settings["models.blend.params.pooled_mlp__steps"] = 100  # a shorter training, of networks that are no smaller
+    ozonelab.run("outlook", data, models=models, settings=settings, quiet=True)
+
+
 def copy_first_issue(days_back: range) -> None:
     archive = Archive(Store(), "outlook")
     run_id, label = next(iter(archive.labels().items()))
@@ -35,20 +48,20 @@ def copy_first_issue(days_back: range) -> None:
         )
 
 
-with scratch() as folder:
-    model, data = (sys.argv[1:] or ["ridge"])[0], folder / "network.parquet"
-    table = simulate(stations=12, years=3).table
-    table = table[table["time"] < table["time"].max().normalize() + pd.Timedelta(hours=8)].ffill()
-    table.to_parquet(data)
-    ozonelab.run("outlook", data, models=model, settings={"quality.enabled": False}, quiet=True)
-    ozonelab.promote("outlook", models=model)
-    forecast = ["forecast", "outlook", "--data", data, "--bulletin", folder / "b.html", "--daily", folder / "d.csv"]
-    verify = ["verify", "outlook", "--data", data]
+if __name__ == "__main__":
+    with scratch() as folder:
+        models, data = sys.argv[1:] or ["ridge", "blend"], folder / "network.parquet"
+        launch(data, models)
+        forecast = ["forecast", "outlook", "--data", data, "--bulletin", folder / "b.html", "--daily", folder / "d.csv"]
+        verify = ["verify", "outlook", "--data", data]
 
-    header(f"12 stations, 3 years of data, {model}", "Time")
-    row("forecast with a bulletin, empty archive", best_time(*forecast))
-    copy_first_issue(range(1, YEAR))
-    row("verify, a year of issues", best_time(*verify))
-    row("verify with its report", best_time(*verify, "--out", folder / "v.html"))
-    copy_first_issue(range(YEAR, 10 * YEAR))
-    row("forecast with a bulletin, ten years of issues", best_time(*forecast))
+        header("12 stations, 2 years of data", "Time")
+        for model in models:
+            # Like a champion that has served for a while, it has six weeks of errors to learn its intervals from.
+            ozonelab.promote("outlook", models=model, training_only=True)
+            row(f"forecast with a bulletin, {model}", best_time(*forecast))
+        copy_first_issue(range(1, YEAR))
+        row("verify, a year of issues", best_time(*verify))
+        row("verify with its report", best_time(*verify, "--out", folder / "v.html"))
+        copy_first_issue(range(YEAR, 10 * YEAR))
+        row(f"forecast with a bulletin, {models[-1]}, ten years of issues", best_time(*forecast))

@@ -18,6 +18,7 @@ BENCHMARKS = [
     "backtest",
     "reading",
     "commands",
+    "office",
     "families",
     "scaling",
 ]

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.sources.demo import simulate
+from ozonelab.tracking.archive import Archive
+from ozonelab.tracking.store import Store
 
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 EXPERIMENT = {
@@ -21,11 +23,14 @@ EXPERIMENT = {
 
 
 class Office:
-    def __init__(self, folder, days_after=0):
+    def __init__(self, folder, days_after=0, gaps=True):
         table = simulate(stations=3, years=1).table[["station", "time", "o3", "temperature"]]
         self.launch_day = pd.Timestamp(table["time"].min().year, 7, 15)
         inside = table["time"].between(self.launch_day - 110 * DAY, self.launch_day + (days_after + 3) * DAY)
         self.measured = pd.DataFrame(table[inside].astype({"station": str}).to_dict("list"))
+        if not gaps:
+            by_station = self.measured.set_index("time").groupby("station")[["o3", "temperature"]]
+            self.measured = by_station.apply(lambda rows: rows.asfreq("h").interpolate()).reset_index()
         self.stations = list(self.measured["station"].unique())
         self.file = folder / "office.yaml"
         self.file.write_text(json.dumps(EXPERIMENT))
@@ -53,3 +58,8 @@ class Office:
         for name, table in zip(("measured", "weather"), self.data(day), strict=True):
             table.to_parquet(folder / f"{name}.parquet")
         return folder
+
+
+def archived(name="office"):
+    archive = Archive(Store(), name)
+    return {run_id: archive.store.read(run_id, "predictions.parquet") for run_id in archive.labels()}

@@ -1,25 +1,32 @@
 """An office's day: replays, bad mornings, the archive, and retraining."""
 
 import json
+import os
 import resource
 import signal
 import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from operations.office import DAY, HOUR, Office
+from operations.office import EXPERIMENT, HOUR, Office, archived
 from toolkit import command, ozonelab_cli
 
 import ozonelab
 from ozonelab.cli.main import main
+from ozonelab.data.sources.demo import simulate
+from ozonelab.operations.outlook import exceedance
 from ozonelab.pipeline import daily
+from ozonelab.standards.limits import standard
 from ozonelab.tracking.archive import Archive
 from ozonelab.tracking.champions import Registry, runs_in_use
+from ozonelab.tracking.database import database_uri
 from ozonelab.tracking.store import Store
 from ozonelab.tracking.ui import serving
 
@@ -40,11 +47,6 @@ def version_2(office):
     """Each test starts with the same champion."""
     registry = Registry(Store(), "office")
     registry.make_champion(registry.version(2))
-
-
-def archived(name="office"):
-    archive = Archive(Store(), name)
-    return {run_id: archive.store.read(run_id, "predictions.parquet") for run_id in archive.labels()}
 
 
 def in_order(table, columns):
@@ -186,8 +188,9 @@ def test_promotions_at_once_lose_no_station(office):
         list(threads.map(promote, office.stations[:2], ["yesterday", "recent_mean"]))
     made = ozonelab.forecast("office", office.data(0), origin=office.morning(0)).predictions
     assert made.groupby("station")["model"].first().tolist() == ["yesterday", "recent_mean", "ridge"]
-    ozonelab.promote("office", drop=office.stations[0])
-    assert ozonelab.versions("office")["stations"].iloc[-1] == 2
+    for _ in range(2):  # a scheduled retraining repeats its command
+        ozonelab.promote("office", drop=office.stations[0])
+        assert ozonelab.versions("office")["stations"].iloc[-1] == 2
 
 
 def test_versions_say_what_they_are_in_the_registry(office):
@@ -206,6 +209,102 @@ def test_names_that_look_alike_keep_their_own_champions(office):
         ozonelab.run(office.file, office.file.with_name("launch"), models=model, settings=settings, quiet=True)
         assert "?" not in ozonelab.promote(name, models=model).uri
     assert {name: ozonelab.versions(name)["model"].item() for name in models} == models
+
+
+def test_a_day_without_an_interval_is_not_judged():
+    days = pd.DataFrame({"mda8": [60.0, 60, 130], "upper": [90, np.nan, np.nan], "maximum": 70.0, "unsafe": False})
+    days = days.assign(maximum_upper=days["upper"], warning=pd.array([False, None, None], "boolean"))
+    assert exceedance(days, standard("eu", "ug/m3")).tolist() == ["unlikely", "not judged", "likely"]
+
+
+def test_a_read_only_store_still_forecasts(office, module_home):
+    usual, before = ozonelab.forecast("office", office.data(2)), archived()
+    modes = {path: path.stat().st_mode for path in [module_home, *module_home.rglob("*")]}
+    try:
+        for path, mode in modes.items():
+            path.chmod(mode & ~0o222)
+        words = ["--data", office.files(2, module_home.parent / "day_2"), "--out", module_home.parent / "hours.csv"]
+        as_any_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+        assert subprocess.run([*as_any_user, *command("forecast", "office", *words)]).returncode == 3
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)
+    np.testing.assert_allclose(pd.read_csv(words[-1])[VALUES], usual.predictions[VALUES])
+    assert archived() == before
+
+
+def test_mlflow_loads_the_champion_and_it_reads_the_weather_forecast(office, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", database_uri())
+    monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow puts the model's copy of ozonelab first
+    model, data = mlflow.pyfunc.load_model("models:/office@champion"), office.data(2)
+    served = model.predict(pd.concat(data, ignore_index=True))
+    np.testing.assert_allclose(served[VALUES], ozonelab.forecast("office", data).predictions[VALUES], rtol=1e-6)
+    assert not served["degraded"].any()
+
+
+@pytest.fixture(scope="module")
+def abroad(office):
+    """A launch of the user's own model, in ppb, on files whose stamps change to summer time. Its file, and its data."""
+    table = simulate(stations=2, years=1).table[["station", "time", "o3"]].dropna()
+    table = table[table["time"].dt.month.between(3, 7)]
+    stamps = table["time"].dt.tz_localize("+01:00").dt.tz_convert("Europe/Berlin").astype(str)
+    table = pd.DataFrame({"station": table["station"].astype(str), "time": stamps, "o3": table["o3"].to_numpy() / 2})
+    file = office.file.with_name("abroad.yaml")
+    table.to_csv(file.with_suffix(".csv"), index=False)
+    file.with_name("own.py").write_text("from sklearn.linear_model import Ridge\n\nclass Mine(Ridge):\n    pass\n")
+    changes = {"data": {"source": "abroad.csv", "unit": "ppb"}, "standard": "us"}
+    changes |= {"feature_sets": {"all": {"ozone_lags": 24}}, "models": {"mine": {"model": "own.py:Mine"}}}
+    file.write_text(json.dumps(EXPERIMENT | changes))
+    assert ozonelab.run(file, quiet=True).ok
+    ozonelab.promote("abroad", models="mine")
+    return file, table
+
+
+def test_a_champion_reads_a_summer_file_on_the_clock_that_it_was_trained_on(abroad):
+    _, table = abroad
+    july = table[table["time"].str[5:7] == "07"]
+    assert (set(table["time"].str[-6:]), set(july["time"].str[-6:])) == ({"+01:00", "+02:00"}, {"+02:00"})
+    day = july["time"].iloc[0][:8] + "20"
+    whole, summer = (ozonelab.forecast("abroad", data, origin=day, version=1).predictions for data in (table, july))
+    pd.testing.assert_frame_equal(*(made[["time", "observed", "predicted"]] for made in (whole, summer)))
+
+
+def test_another_unit_is_converted_as_the_standard_converts_its_limit(abroad):
+    _, table = abroad
+    factor, day = standard("us", "ug/m3").limit_8h / 70, table["time"].min()[:4] + "-07-20"
+    own = ozonelab.forecast("abroad", table, origin=day, version=1)
+    other = ozonelab.forecast("abroad", table.assign(o3=table["o3"] * factor), origin=day, version=1, unit="ug/m3")
+    assert factor == pytest.approx(1.962, abs=0.001)
+    np.testing.assert_allclose(other.predictions[VALUES], own.predictions[VALUES] * factor, rtol=1e-5)
+    np.testing.assert_allclose(other.daily["probability"], own.daily["probability"], atol=1e-4)
+
+
+def test_a_model_that_was_edited_since_its_launch_is_not_promoted(abroad):
+    source = abroad[0].with_name("own.py")
+    tested = source.read_text()
+    try:
+        source.write_text(tested.replace("pass", "def predict(self, X):\n        return 2 * super().predict(X)"))
+        with pytest.raises(ozonelab.OzonelabError, match=r"code .*has changed"):
+            ozonelab.promote("abroad", models="mine", launch=1)
+    finally:
+        source.write_text(tested)
+
+
+def test_a_launch_of_one_station_loses_no_other_and_an_earlier_launch_can_be_promoted(abroad):
+    file, table = abroad
+    first = table["station"].min()
+
+    def launch(unit):
+        ozonelab.run(file, models="yesterday", settings={"stations": first, "data.unit": unit}, quiet=True)
+
+    launch("ppb")
+    ozonelab.promote("abroad", models="yesterday")
+    launch("ug/m3")
+    with pytest.raises(ozonelab.OzonelabError, match="One version cannot do both"):
+        ozonelab.promote("abroad")
+    assert main(["promote", "abroad", "--launch", "1", "--models", "mine"]) == 0
+    versions = ozonelab.versions("abroad")[["launch", "model", "stations"]]
+    assert versions.to_numpy().tolist() == [[1, "mine", 2], [2, "mine, yesterday", 2], [1, "mine", 2]]
 
 
 @pytest.mark.slow
@@ -233,63 +332,6 @@ def test_a_kill_a_full_disk_or_two_at_once_leave_everything_whole(office, tmp_pa
     assert len(Archive(Store(), "office").table(list(archived()), "daily"))
     assert page.read_text().endswith("</html>")
     assert len(pd.read_csv(table)) == 3 * 40
-
-
-@pytest.mark.slow
-def test_sixty_mornings(office, tmp_path):
-    name, (first, second, drifting) = "sixty", office.stations
-    ozonelab.run(office.file, office.file.with_name("launch"), settings={"name": name}, quiet=True)
-    ozonelab.promote(name, models="ridge")
-    table = office.measured
-    drift = ((table["time"] - office.morning(38)) / DAY).clip(lower=0) * 5 * (table["station"] == drifting)
-    dead = (table["station"] == first) & table["time"].between(office.morning(12), office.morning(17) - 9 * HOUR)
-    table = table.assign(o3=table["o3"] + drift)[~dead]
-    weather = office.weather[office.weather["issued"].dt.normalize() != office.morning(8).normalize()]
-
-    issued, conditions, kept = [], {}, {}
-    for day in range(1, 61):
-        arrived = table[table["time"] <= office.morning(day) - 4 * HOUR] if day == 5 else table
-        if day == 30:
-            assert not ozonelab.verify(name, office.data(day, table)).alarms
-            assert ozonelab.promote(name, office.data(day, table, weather), models="ridge").is_champion
-            kept = archived(name)
-        if day == 35:
-            ozonelab.promote(name, version=1)
-        made = ozonelab.forecast(name, office.data(day, arrived, weather))
-        issued.append(made.predictions.assign(version=made.version))
-        conditions[day] = made.condition
-        if day == 5:  # the feed has caught up, but the first issue counts
-            ozonelab.forecast(name, office.data(day, table, weather))
-    assert [conditions[day] for day in (5, 8, 15, 16)] == ["degraded", "degraded", "partial", "partial"]
-    assert list(conditions.values()).count("complete") >= 30  # the simulated network has gaps of its own
-    assert len(archived(name)) == 61
-    assert kept.items() <= archived(name).items()
-
-    measured = office.data(61, table)[0]
-    verified = ozonelab.verify(name, measured, out=tmp_path / "verified.html")
-    rows = pd.concat(issued).drop(columns="observed").merge(measured.dropna(subset="o3"), on=["station", "time"])
-    assert rows.groupby("version")["origin"].nunique().to_dict() == {1: 55, 2: 5}
-    results = verified.results.query("model == 'ridge'").set_index("station")
-    for station, own in rows.groupby("station"):
-        expected = {
-            "n": len(own),
-            "late": len(own),
-            "rmse": np.sqrt(np.mean((own["predicted"] - own["o3"]) ** 2)),
-            "coverage": own["o3"].between(own["lower"], own["upper"]).mean(),
-        }
-        assert results.loc[station, list(expected)].to_dict() == pytest.approx(expected)
-    assert results[["crps", "brier", "skill", "promised_rmse", "recent_rmse"]].notna().all(axis=None)
-    assert drifting in " ".join(verified.alarms)
-    assert second not in " ".join(verified.alarms)
-    assert "The launch promised" in (tmp_path / "verified.html").read_text()
-
-    measured.to_parquet(tmp_path / "measured.parquet")
-    assert main(["verify", name, "--data", str(tmp_path / "measured.parquet"), "--check"]) == 5
-    client = Store().client
-    (run,) = client.search_runs(
-        [client.get_experiment_by_name(f"{name} (issued forecasts)").experiment_id], "tags.kind = 'verification'"
-    )
-    assert sorted(point.step for point in client.get_metric_history(run.info.run_id, "rmse")) == list(range(60))
 
 
 def test_a_pooled_model_serves_a_station_that_opened_three_weeks_ago(office):

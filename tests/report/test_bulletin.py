@@ -13,7 +13,8 @@ from playwright.sync_api import sync_playwright
 import ozonelab
 from ozonelab.operations.champion import Place
 from ozonelab.operations.issues import Condition, IssueLabel
-from ozonelab.operations.issuing import LoadedChampion, Tables
+from ozonelab.operations.issuing import LoadedChampion
+from ozonelab.operations.network_forecast import Tables
 from ozonelab.operations.publishing import DAILY_AMOUNTS, HOURLY_AMOUNTS, published
 from ozonelab.report.bulletin import render
 from ozonelab.tracking.champions import Registry

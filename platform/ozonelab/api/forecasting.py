@@ -14,7 +14,8 @@ from ozonelab.data.variables import variable_name
 from ozonelab.errors import DataError, SpecError, TrackingError
 from ozonelab.operations.champion import Champion
 from ozonelab.operations.issues import Condition, Issue, IssueLabel
-from ozonelab.operations.issuing import LoadedChampion, NetworkForecast
+from ozonelab.operations.issuing import LoadedChampion
+from ozonelab.operations.network_forecast import NetworkForecast
 from ozonelab.operations.origins import Origin, Period, parse_origins, parse_period
 from ozonelab.operations.publishing import Published, archived_tables, published
 from ozonelab.spec.experiment import Experiment

@@ -31,13 +31,14 @@ from ozonelab.tracking.launches import StoredLaunch
 _SCORES = ("rmse", "mae", "bias", "r2", "skill", "coverage", "crps", "brier", "threat_score", "mda8_rmse", "mda8_mae")
 
 
-def winners_of(launch: StoredLaunch, stations: Names, models: Names, feature_sets: Names, drop: Names) -> pd.DataFrame:
+def winners_of(
+    launch: StoredLaunch, stations: Names, models: Names, feature_sets: Names, dropped: list[str]
+) -> pd.DataFrame:
     """The rows of the launch's results that are best on validation at each station."""
     results = launch.table("results")
     chosen = choose_stations(stations, list(results["station"].unique()))
-    dropped = {name.casefold() for name in each_name(drop)}
     cells = scored(results)
-    cells = cells[cells["station"].isin(chosen) & ~cells["station"].str.casefold().isin(dropped)]
+    cells = cells[cells["station"].isin(chosen) & ~cells["station"].isin(dropped)]
     for column, wanted in ("model", each_name(models)), ("feature_set", each_name(feature_sets)):
         if absent := sorted(set(wanted) - set(cells[column])):
             what = unknown(column.replace("_", " "), absent[0], cells[column].unique())

@@ -21,7 +21,7 @@ from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name
 from ozonelab.tracking.champions import ALIAS, FOLDER, Registry
-from ozonelab.tracking.launches import stored_launch
+from ozonelab.tracking.launches import StoredLaunch, stored_launch
 from ozonelab.tracking.store import Store, plain_errors
 
 _SCORES = ["rmse", "mae", "skill", "coverage", "brier", "threat_score"]
@@ -67,16 +67,18 @@ def promote(
 
     stored = stored_launch(name, launch)
     registry = Registry(Store(create=True), name)
-    winners = winners_of(stored, stations, models, feature_sets, drop)
+    dropped = _dropped(drop, stored, registry)
+    winners = winners_of(stored, stations, models, feature_sets, dropped)
     candidates = Candidates(stored, winners, data, training_only)
-    outcome = _challenge(registry, candidates)
-    challenger, notes = candidates.fitted(), candidates.notes()
+    notes = candidates.notes()
+    outcome = _challenge(registry, candidates, notes)
+    challenger = candidates.fitted()
     with tempfile.TemporaryDirectory() as scratch, registry.locked():
         folder = Path(scratch, FOLDER)
         folder.mkdir()
         for file, fitted in (challenger.champion.models | challenger.champion.baselines).items():
             save_fit(challenger.fits[file], fitted.recipe, folder / file)
-        champion = _with_other_stations(challenger.champion, registry, drop, folder, notes)
+        champion = _with_other_stations(challenger.champion, registry, dropped, folder, notes)
         champion = replace(champion, network=candidates.network_calibrations(champion))
         champion.save(folder)
         LoadedChampion.read(folder)  # a model that cannot be read back must not become the champion
@@ -134,7 +136,17 @@ def _go_back(registry: Registry, number: int) -> Promoted:
     return Promoted(f"models:/{registry.name}@{ALIAS}", number, cells, [])
 
 
-def _challenge(registry: Registry, candidates: Candidates) -> Challenge | None:
+def _dropped(drop: Names, launch: StoredLaunch, registry: Registry) -> list[str]:
+    """Any station that the launch or a version has had may be named, so that the same command can be repeated."""
+    if not each_name(drop):
+        return []
+    known = set(launch.table("results")["station"])
+    for version in registry.versions():
+        known |= set(Champion.from_json(registry.manifest(version)).stations)
+    return list(choose_stations(drop, sorted(known)))
+
+
+def _challenge(registry: Registry, candidates: Candidates, notes: list[str]) -> Challenge | None:
     """Only data that is newer than the champion's holds days that neither has been trained on."""
     if not (version := registry.champion()):
         return None
@@ -142,16 +154,23 @@ def _challenge(registry: Registry, candidates: Candidates) -> Challenge | None:
         return None
     with registry.downloaded(version) as folder:
         champion = LoadedChampion.read(folder, with_baselines=False)
-    return challenge(champion, candidates.fitted_until, candidates.plan.observations, candidates.data_until)
+    outcome = challenge(champion, candidates.fitted_until, candidates.plan.observations, candidates.data_until)
+    if not outcome:
+        notes.append(
+            f"Version {version.version} was replaced without a contest, as the two share no forecast of the new days. "
+            f"`promote --version {version.version}` goes back."
+        )
+    return outcome
 
 
-def _with_other_stations(new: Champion, registry: Registry, drop: Names, folder: Path, notes: list[str]) -> Champion:
+def _with_other_stations(
+    new: Champion, registry: Registry, dropped: list[str], folder: Path, notes: list[str]
+) -> Champion:
     """The champion's stations that this promotion does not replace keep their models."""
     if not (version := registry.champion()):
         return new
     with registry.downloaded(version) as earlier:
         old = Champion.read(earlier)
-        dropped = choose_stations(drop, sorted({*old.stations, *new.stations})) if each_name(drop) else []
         kept = old.only({*old.stations} - {*new.stations, *dropped})
         if not kept.models:
             return new

@@ -128,6 +128,11 @@ def _issued(
         )
     if other := len(every) - len(by_run):
         notes.append(f"{other:,} issue(s) with another unit, target or step than the champion's are left out.")
+    versions = {}
+    for number in {label.version for label in by_run.values()}:
+        with suppress(TrackingError):  # deleted in the UI
+            versions[number] = Champion.from_json(registry.manifest(registry.version(number)))
+    by_run = _reaching(by_run, observations.table["time"].min(), [champion, *versions.values()]) or by_run
     labels, panels = list(by_run.values()), Panels(observations, rule_of(champion.standard))
     hours = verification.first_issues(archive.table(list(by_run), "predictions"))
     hours = verification.with_measurements(hours, champion, panels)
@@ -136,10 +141,6 @@ def _issued(
             f"the data holds no ozone for the issued forecasts, which run from {hours['time'].min():%Y-%m-%d %H:%M} to "
             f"{hours['time'].max():%Y-%m-%d %H:%M}."
         )
-    versions = {}
-    for number in {label.version for label in labels}:
-        with suppress(TrackingError):  # deleted in the UI
-            versions[number] = Champion.from_json(registry.manifest(registry.version(number)))
     hours = verification.with_losses(hours, labels, versions)
     hours = verification.marked_late(hours, labels, champion.clock_of(observations))
 
@@ -148,6 +149,12 @@ def _issued(
     with suppress(UnitNeeded):
         limits = standard(champion.standard, champion.unit)
     return labels, hours, verification.with_daily_measurements(daily, champion, panels, limits)
+
+
+def _reaching(labels: dict[str, IssueLabel], start: pd.Timestamp, versions: list[Champion]) -> dict[str, IssueLabel]:
+    """The issues that may forecast a time from `start` on. Years of earlier ones need not be read."""
+    reach = max(fitted.task.horizon * fitted.step for version in versions for fitted in version.models.values())
+    return {run_id: label for run_id, label in labels.items() if label.origin + reach >= start.normalize()}
 
 
 def _launch(name: str, champion: Champion, hours: pd.DataFrame, daily: pd.DataFrame, metric: str) -> Launch:

@@ -1,12 +1,16 @@
 """A fitted pipeline as a file: skops, which runs no code, or a pickle where the model is the user's own."""
 
+import importlib
 import io
 import json
 import pickle
 import pkgutil
+import sys
 import zipfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -20,6 +24,7 @@ from ozonelab.samples.preparation import Preparation
 
 _TRUSTED = ("ozonelab.", "sklearn.", "lightgbm.", "numpy.", "scipy.", "collections.")
 """`current_path` has already refused the classes of ours that are no part of a model."""
+_LOADS_TORCH = "sklearn.externals.array_api_compat.torch"
 
 
 def runs_own_code(model: Model) -> bool:
@@ -36,9 +41,7 @@ def save_fit(pipeline: Pipeline, recipe: Recipe, path: Path) -> None:
         with path.open("wb") as stream:
             _Pickler(stream).dump(state)
     else:
-        import skops.io
-
-        path.write_bytes(_renamed(skops.io.dumps(state), stable_name, zipfile.ZIP_DEFLATED))
+        path.write_bytes(_renamed(_skops().dumps(state), stable_name, zipfile.ZIP_DEFLATED))
 
 
 def load_fit(recipe: Recipe, path: Path) -> Pipeline:
@@ -46,18 +49,27 @@ def load_fit(recipe: Recipe, path: Path) -> Pipeline:
         recipe.model.load_all()
         state = _Unpickler(io.BytesIO(path.read_bytes())).load()
     else:
-        import skops.io
-
         content = _renamed(path.read_bytes(), current_path, zipfile.ZIP_STORED)
-        types = skops.io.get_untrusted_types(data=content)
+        types = _skops().get_untrusted_types(data=content)
         if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
             raise TrackingError(
                 f"the registered model holds {foreign[0]}, which no ozonelab model does. It was not loaded."
             )
-        state = skops.io.loads(content, trusted=types)
+        state = _skops().loads(content, trusted=types)
     model, records, preparation = state.pop("model"), state.pop("records", None), _preparation(recipe)
     vars(preparation).update(state)
     return Pipeline(preparation, model, records)
+
+
+@cache
+def _skops() -> ModuleType:
+    """On import, skops walks through all of scikit-learn. One of its packages would load PyTorch, for two seconds."""
+    sys.modules.setdefault(_LOADS_TORCH, None)  # type: ignore[arg-type]  # None makes its import fail
+    try:
+        return importlib.import_module("skops.io")
+    finally:
+        if sys.modules.get(_LOADS_TORCH) is None:
+            sys.modules.pop(_LOADS_TORCH, None)
 
 
 def _preparation(recipe: Recipe) -> Preparation:

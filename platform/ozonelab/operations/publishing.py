@@ -6,7 +6,7 @@ import pandas as pd
 
 from ozonelab.data.predictions import labelled
 from ozonelab.evaluation.launch import CELL
-from ozonelab.operations.issuing import NetworkForecast, Tables, concatenated
+from ozonelab.operations.network_forecast import NetworkForecast, Tables, concatenated
 from ozonelab.operations.outlook import exceedance, outlook, without_false_all_clears
 from ozonelab.pipeline import daily, tables
 from ozonelab.pipeline.network import ALL

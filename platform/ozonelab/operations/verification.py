@@ -81,7 +81,7 @@ def with_losses(hours: pd.DataFrame, labels: Sequence[IssueLabel], versions: Map
         for station, served in fitted.serves.items()
     }
     for cell, rows in hours.groupby([version, *CELL], observed=True).indices.items():
-        if calibration := calibrations.get(cell):  # type: ignore[arg-type]
+        if calibration := calibrations.get(cell):
             own = {name: values[rows] for name, values in columns.items() if not np.isnan(values[rows[0]])}
             losses[:, rows] = row_losses(own, observed[rows], calibration)
     return hours.assign(crps=losses[0], pinball=losses[1])

@@ -10,7 +10,7 @@ import pandas as pd
 from ozonelab.data.observations import Observations
 from ozonelab.operations.champion import Champion, Place
 from ozonelab.operations.issues import IssueLabel
-from ozonelab.operations.issuing import NetworkForecast
+from ozonelab.operations.network_forecast import NetworkForecast
 from ozonelab.operations.outlook import Exceedance
 from ozonelab.operations.publishing import Published
 from ozonelab.pipeline.network import ALL

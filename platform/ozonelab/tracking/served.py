@@ -30,7 +30,7 @@ class ServedModel:
                 {"unit": params.get("unit") or champion.unit, "station_name": only_station}
             )
             read = load(
-                [pd.DataFrame(observations)],
+                _measured_and_issued(pd.DataFrame(observations)),
                 reading,
                 partial=True,
                 rule=rule_of(champion.standard),
@@ -45,6 +45,14 @@ class ServedModel:
         if "__pyfunc_model_path__" in os.environ:
             table = table.astype(dict.fromkeys(["observed", "lower", "upper"], "Float64"))
         return table.assign(note=" ".join([*read.warnings, *made.what_was_missing(), *made.notes]))
+
+
+def _measured_and_issued(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """MLflow passes one table, so the rows of weather and chemistry forecasts come in it, with their issue times."""
+    if "issued" not in table:
+        return [table]
+    is_issued = table["issued"].notna()
+    return [rows.dropna(axis="columns", how="all") for rows in (table[~is_issued], table[is_issued]) if len(rows)]
 
 
 def _load_pyfunc(path: str) -> ServedModel:
