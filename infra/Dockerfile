@@ -1,6 +1,6 @@
 # One image for every part of a cluster. From the repository's root:
-#   docker build -f infra/Dockerfile -t ozonelab:0.1.0 .
-#   docker build -f infra/Dockerfile -t ozonelab:0.1.0-cuda --build-arg TORCH=cu130 .
+#   docker build -f infra/Dockerfile -t ozonelab:0.2.0 .
+#   docker build -f infra/Dockerfile -t ozonelab:0.2.0-cuda --build-arg TORCH=cu130 .
 FROM python:3.11-slim-bookworm
 
 # LightGBM needs OpenMP, and KubeRay's probes call wget. Debian drops old versions, so these cannot be pinned.

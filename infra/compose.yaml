@@ -2,7 +2,7 @@
 name: ozonelab
 
 x-node: &node
-  image: ozonelab:0.1.0
+  image: ozonelab:0.2.0
   pull_policy: never
   init: true
   restart: unless-stopped

@@ -24,7 +24,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 1000}
       containers:
         - name: mlflow
-          image: ozonelab:0.1.0
+          image: ozonelab:0.2.0
           args: [mlflow, mlflow]
           env:
             - {name: MLFLOW_BACKEND_STORE_URI, value: "postgresql+psycopg://mlflow@postgres/mlflow"}

@@ -19,7 +19,7 @@ spec:
         securityContext: {runAsNonRoot: true}
         containers:
           - name: head
-            image: ozonelab:0.1.0
+            image: ozonelab:0.2.0
             env:
               - {name: MLFLOW_TRACKING_URI, value: "http://mlflow:5000"}
               - {name: MLFLOW_TRACKING_USERNAME, value: admin}
@@ -42,7 +42,7 @@ spec:
           securityContext: {runAsNonRoot: true}
           containers:
             - name: worker
-              image: ozonelab:0.1.0
+              image: ozonelab:0.2.0
               resources:
                 limits: {cpu: "8", memory: 16Gi}
     # Optional: raise maxReplicas, and a model with `gpus: 1` starts these workers.
@@ -58,6 +58,6 @@ spec:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
           containers:
             - name: worker
-              image: ozonelab:0.1.0-cuda
+              image: ozonelab:0.2.0-cuda
               resources:
                 limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

@@ -89,7 +89,7 @@ class DailyCalibration:
             chance = days["maximum_probability"].to_numpy()
         warning = pd.arrays.BooleanArray(chance > self.threshold.probability, np.isnan(chance))
         category = goal.standard.category(days["mda8"].to_numpy(), days["maximum"].to_numpy()) if goal.standard else ""
-        return days.assign(warning=warning, category=category).astype({"category": "str"})
+        return days.assign(warning=warning, category=pd.Series(category, days.index, "str"))
 
     def _distribution(
         self, cases: Cases, estimates: pd.DataFrame, measure: Measure, goal: Goal

@@ -43,10 +43,6 @@ class Pipeline:
         """The point forecast alone: stations × origins × leads."""
         return self.forecast(panel, origins).point
 
-    def predict_parts(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        forecast = self.forecast(panel, origins)
-        return np.stack([part.point for part in forecast.parts.values() or [forecast]])
-
     def fit_predict(self, panel: Panel, fold: Fold) -> Forecast:
         """As `fit` and `forecast`, when the fitted model is not needed."""
         training = self._training(panel, fold)
