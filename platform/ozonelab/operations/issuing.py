@@ -195,8 +195,10 @@ class _Forecaster:
         return tables.joined(calibration and self._with_threshold(calibration), bool(self.left_out))
 
     def _for_standard(self, served: Served) -> Served:
-        days = self._with_threshold(served.calibration.days)
-        return replace(served, calibration=replace(served.calibration, days=days))
+        calibration = served.calibration
+        days = self._with_threshold(calibration.days)
+        curve_days = calibration.curve_days and self._with_threshold(calibration.curve_days)
+        return replace(served, calibration=replace(calibration, days=days, curve_days=curve_days))
 
     def _with_threshold(self, days: DailyCalibration) -> DailyCalibration:
         """A probability that was chosen for one standard's limit says nothing about another's."""

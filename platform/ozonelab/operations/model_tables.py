@@ -66,7 +66,8 @@ class ModelTables:
             # The calibration knows the evening's origins. From a morning, each day is about a day further off.
             further = int(hour is not None and hour < _NOON)
             ahead = estimates["days_ahead"]
-            days = served.calibration.days.table(estimates.assign(days_ahead=ahead + further), self._goal)
+            calibration = tables.daily_calibration(served.calibration)
+            days = calibration.table(estimates.assign(days_ahead=ahead + further), self._goal)
             days = days.assign(days_ahead=ahead)
             parts.append(self._with_format_1_bounds(days, station, tables.task) if served.intervals else days)
         return pd.concat(parts, ignore_index=True)

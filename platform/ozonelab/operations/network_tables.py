@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.launch import CELL
+from ozonelab.evaluation.launch import CELL, NETWORK
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.input_checks import InputCheck
 from ozonelab.operations.model_tables import ModelTables
@@ -12,7 +12,7 @@ from ozonelab.operations.panels import Panels
 from ozonelab.operations.readiness import Readiness
 from ozonelab.pipeline import daily
 from ozonelab.pipeline.daily import DailyCalibration, Goal
-from ozonelab.pipeline.network import ALL, network_rows
+from ozonelab.pipeline.network import network_rows
 from ozonelab.pipeline.pipeline import Pipeline
 
 _UNSAFE_DAY = 0.25
@@ -51,13 +51,13 @@ class NetworkTables:
         """Without the network's `calibration`, each of its values is the highest station's."""
         days = pd.concat(self._daily, ignore_index=True).astype(dict.fromkeys(CELL, "str"))
         wanted = days[days["wanted"]]
-        if len(wanted) and ALL not in self._readiness.checks:
+        if len(wanted) and NETWORK not in self._readiness.checks:
             wanted = pd.concat([wanted, self._network(days, calibration, has_left_out)])
         hours = pd.concat(self._predictions).astype(dict.fromkeys(CELL, "str"))
         return Tables(
             hours.sort_values(["station", "origin", "lead"], ignore_index=True),
             wanted[[*daily.COLUMNS, "degraded", "unsafe"]]
-            .assign(is_network=wanted["station"] == ALL)
+            .assign(is_network=wanted["station"] == NETWORK)
             .sort_values(["is_network", "station", "origin", "day"], ignore_index=True)
             .drop(columns="is_network"),
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from ozonelab.data.observations import Observations
 from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.pipeline.calibration import Calibration
+from ozonelab.pipeline.daily import DailyCalibration
 from ozonelab.samples.columns import column_of
 
 FEWEST_DAYS = 14
@@ -42,5 +43,9 @@ def _has(counts: pd.Series, variable: str) -> bool:
 
 def _without_memory(calibration: Calibration) -> Calibration:
     steps = calibration.steps and replace(calibration.steps, recent={})
-    errors = {measure: replace(one, recent={}) for measure, one in calibration.days.errors.items()}
-    return replace(calibration, steps=steps, days=replace(calibration.days, errors=errors))
+    curve_days = calibration.curve_days and _days_without_memory(calibration.curve_days)
+    return replace(calibration, steps=steps, days=_days_without_memory(calibration.days), curve_days=curve_days)
+
+
+def _days_without_memory(days: DailyCalibration) -> DailyCalibration:
+    return replace(days, errors={measure: replace(one, recent={}) for measure, one in days.errors.items()})

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ozonelab.data.predictions import labelled
-from ozonelab.evaluation.launch import CELL
+from ozonelab.evaluation.launch import CELL, NETWORK
 from ozonelab.operations.network_forecast import NetworkForecast, Tables, concatenated
 from ozonelab.operations.outlook import exceedance, outlook, without_false_all_clears
 from ozonelab.pipeline import daily, tables
-from ozonelab.pipeline.network import ALL
 from ozonelab.standards.limits import Standard, standard
 from ozonelab.standards.units import ozone_factor
 
@@ -50,7 +49,7 @@ def published(
 
     own = converted(made.models)
     every = concatenated([own, converted(made.baselines)]) if with_baselines and made.baselines else own
-    coming = outlook(own.daily[own.daily["station"] != ALL])
+    coming = outlook(own.daily[own.daily["station"] != NETWORK])
     if limits:
         coming[["mda8", "mda8_upper"]] = limits.truncated(coming[["mda8", "mda8_upper"]].to_numpy(float))
     # A baseline that was promoted is among the baselines too.

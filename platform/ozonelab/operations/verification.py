@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.variables import is_chemistry_forecast
-from ozonelab.evaluation.launch import BASELINE, CELL
+from ozonelab.evaluation.launch import BASELINE, CELL, NETWORK
 from ozonelab.models.registry import BASELINES
 from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.fitted_model import FittedModel
@@ -17,7 +17,6 @@ from ozonelab.operations.panels import Panels
 from ozonelab.pipeline.calibration import numeric_columns
 from ozonelab.pipeline.daily import OBSERVED
 from ozonelab.pipeline.days import Days
-from ozonelab.pipeline.network import ALL
 from ozonelab.pipeline.scores import row_losses
 from ozonelab.samples.panel import Panel, take
 from ozonelab.standards.limits import Standard
@@ -46,7 +45,7 @@ def with_daily_measurements(
 ) -> pd.DataFrame:
     """The network's value is the highest among the stations that were forecast with it."""
     stations, keys = days.astype(dict.fromkeys(CELL, "str")), ["issue", "origin", "day"]
-    network, stations = stations[stations["station"] == ALL], stations[stations["station"] != ALL]
+    network, stations = stations[stations["station"] == NETWORK], stations[stations["station"] != NETWORK]
     measured = [
         _daily_values(panel, champion.any_model, standard).assign(station=station)
         for station in stations["station"].unique()

@@ -8,12 +8,12 @@ from datetime import timedelta
 import pandas as pd
 
 from ozonelab.data.observations import Observations
+from ozonelab.evaluation.launch import NETWORK
 from ozonelab.operations.champion import Champion, Place
 from ozonelab.operations.issues import IssueLabel
 from ozonelab.operations.network_forecast import NetworkForecast
 from ozonelab.operations.outlook import Exceedance
 from ozonelab.operations.publishing import Published
-from ozonelab.pipeline.network import ALL
 from ozonelab.report.bulletin_drawings import Curve, curve, station_map
 from ozonelab.report.formats import template
 from ozonelab.standards.limits import Standard
@@ -85,7 +85,7 @@ def render(
         is_replay=is_replay,
         is_over=not is_replay and tables.predictions["time"].max().date() < today,
         dates=[(_relative((date.date() - today).days), f"{date:%a} {date.day} {date:%b}") for date in dates],
-        network=days_of(ALL) if len(stations) > 1 else stations[0].days,
+        network=days_of(NETWORK) if len(stations) > 1 else stations[0].days,
         stations=stations,
         left_out=made.left_out,
         missing=made.what_was_missing(),
