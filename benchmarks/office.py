@@ -1,5 +1,6 @@
 """An office's two daily commands for 12 stations, as the archive grows. Names of models may follow: `ridge blend`."""
 
+import io
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,9 @@ def launch(data: Path, models: list[str]) -> None:
 def copy_first_issue(days_back: range) -> None:
     archive = Archive(Store(), "outlook")
     run_id, label = next(iter(archive.labels().items()))
-    hours, days = (archive.table([run_id], name).drop(columns="issue") for name in ("predictions", "daily"))
+    hours, days = (
+        pd.read_parquet(io.BytesIO(archive.store.read(run_id, f"{name}.parquet"))) for name in ("predictions", "daily")
+    )
     for shift in (number * DAY for number in days_back):
         archive.add(
             Issue(

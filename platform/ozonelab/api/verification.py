@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.api.forecasting import read_for
+from ozonelab.api.champion_data import read_for
 from ozonelab.api.observations import Data, Settings
 from ozonelab.data.export import page_path, write_page
 from ozonelab.data.observations import Observations
