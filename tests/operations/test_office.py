@@ -191,6 +191,8 @@ def test_promotions_at_once_lose_no_station(office):
     for _ in range(2):  # a scheduled retraining repeats its command
         ozonelab.promote("office", drop=office.stations[0])
         assert ozonelab.versions("office")["stations"].iloc[-1] == 2
+    back = ozonelab.promote("office", office.data(3), stations=office.stations[0], models="yesterday")
+    assert "no contest" in " ".join(back.notes)
 
 
 def test_versions_say_what_they_are_in_the_registry(office):
@@ -231,6 +233,18 @@ def test_a_read_only_store_still_forecasts(office, module_home):
             path.chmod(mode)
     np.testing.assert_allclose(pd.read_csv(words[-1])[VALUES], usual.predictions[VALUES])
     assert archived() == before
+
+
+@pytest.mark.slow
+def test_the_daily_commands_load_no_library_that_they_do_not_use(office, tmp_path):
+    def libraries(name):
+        words = command(name, "office", "--data", office.files(3 if name == "verify" else 2, tmp_path))
+        profiled = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+        log = subprocess.run(words, env=profiled, capture_output=True, text=True, check=True).stderr
+        return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+    assert libraries("forecast") & {"sklearn", "torch", "ray", "optuna"} == {"sklearn"}
+    assert libraries("verify") & {"mlflow", "sklearn", "torch", "ray", "optuna"} == {"mlflow"}
 
 
 def test_mlflow_loads_the_champion_and_it_reads_the_weather_forecast(office, monkeypatch):

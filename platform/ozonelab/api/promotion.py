@@ -156,10 +156,7 @@ def _challenge(registry: Registry, candidates: Candidates, notes: list[str]) -> 
         champion = LoadedChampion.read(folder, with_baselines=False)
     outcome = challenge(champion, candidates.fitted_until, candidates.plan.observations, candidates.data_until)
     if not outcome:
-        notes.append(
-            f"Version {version.version} was replaced without a contest, as the two share no forecast of the new days. "
-            f"`promote --version {version.version}` goes back."
-        )
+        notes.append(f"There was no contest with version {version.version}: they share no forecast of the new days.")
     return outcome
 
 
