@@ -2,7 +2,6 @@ import ast
 import io
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -65,8 +64,7 @@ def test_a_launch_is_quiet_and_a_second_starts_no_ray(home):
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_as_written(real_data, home, tmp_path):
-    shutil.copy(real_data / "london" / "2025.csv", tmp_path / "site.csv")
+def test_the_tutorial_runs_as_written(home, tmp_path):
     environment = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
     blocks = re.findall(
         r"(?:Save this as `(\S+)`[^`]*)?```\w+\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
@@ -86,7 +84,7 @@ def test_the_tutorial_runs_as_written(real_data, home, tmp_path):
 
 def test_the_reference_is_current():
     made = subprocess.check_output([sys.executable, ROOT / "docs/make_reference.py"], text=True)
-    assert made == (ROOT / "docs/reference.md").read_text(), "run: python docs/make_reference.py > docs/reference.md"
+    assert made == (ROOT / "docs/reference.md").read_text(), "run: make reference"
 
 
 def test_imports_point_one_way_and_each_library_has_one_home():

@@ -95,7 +95,7 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
         raise DataError(f"the predictions have no column {' or '.join(missing)}. Their columns are: {found}.")
     given = table.reset_index(drop=True).reindex(columns=[*CELL, "origin", "time", *NUMBERS, *KNOWLEDGE])
     for name, default in UNNAMED.items():
-        given[name] = _one_spelling(given[name].astype("str").fillna(default).astype("category"))
+        given[name] = _one_spelling(given[name], default)
     given[KNOWLEDGE] = given[KNOWLEDGE].astype("boolean").fillna(False).astype(bool)
     for name in ("origin", "time", *NUMBERS):
         try:
@@ -110,15 +110,17 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
     return given
 
 
-def _one_spelling(names: pd.Series) -> pd.Series:
+def _one_spelling(column: pd.Series, default: str) -> pd.Series:
     """Names that differ only in case or spacing are one, spelt as most rows do."""
     commonest: dict[str, str] = {}
-    counts = names.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    positions, distinct = pd.factorize(column, use_na_sentinel=False)  # millions of rows share a few names
+    names = pd.Series(distinct).astype("str").fillna(default)
+    counts = pd.Series(np.bincount(positions)).groupby(names).sum().sort_values(ascending=False, kind="stable")
     spelt = {name: commonest.setdefault(" ".join(name.casefold().split()), name) for name in counts.index}
     # The baselines' feature set has a meaning, however it is typed.
-    if names.name == "feature_set":
+    if column.name == "feature_set":
         spelt |= {name: BASELINE for name in spelt if name.strip().casefold() == BASELINE}
-    return names.map(spelt).astype("str").astype("category")
+    return pd.Series(pd.Categorical(names.map(spelt).astype("str")).take(positions), column.index)
 
 
 def _times(values: pd.Series) -> pd.Series:
