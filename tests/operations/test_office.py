@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from operations.office import EXPERIMENT, HOUR, Office, archived
-from toolkit import command, ozonelab_cli
+from toolkit import command, ozonelab_cli, small_network
 
 import ozonelab
 from ozonelab.cli.main import main
@@ -395,3 +395,23 @@ def test_a_server_that_does_not_answer_costs_neither_the_forecast_nor_its_record
     with server():
         ozonelab.verify("office", office.measured)
         assert len(archived()) == before + 2
+
+
+def test_a_gap_in_a_minor_input_is_named_but_degrades_nothing(office, tmp_path):
+    table = small_network(days=70, stations=1).table.ffill()
+    inputs = ["temperature", "no2", "pm10", "humidity"]
+    settings = {"name": "gaps", "task.origin_hour": 23, "feature_sets.all": {"inputs": inputs, "known_ahead": []}}
+    ozonelab.run(office.file, table, settings=settings, quiet=True)
+    ozonelab.promote("gaps", table, models="ridge")
+    last_hours = table["time"] > table["time"].max() - 17 * HOUR
+
+    def without(*names):
+        data = table.assign(**{name: table[name].mask(last_hours) for name in names})
+        return ozonelab.forecast("gaps", data, bulletin=tmp_path / "page.html")
+
+    minor = without("pm10")
+    assert (minor.condition, minor.daily["degraded"].any()) == ("complete", False)
+    for text in " ".join(minor.notes), (tmp_path / "page.html").read_text():
+        assert "17 h of pm10" in text
+        assert "degraded" not in text.lower()
+    assert without("temperature").condition == without("pm10", "no2").condition == "degraded"

@@ -23,22 +23,25 @@ class InputCheck:
     """The outcome at one station."""
 
     degraded: np.ndarray
-    """By origin: something that the model reads was late or missing."""
+    """By origin: something that matters to the model was late or missing."""
     unsafe: np.ndarray
     """Origins × leads: so much was missing that a low forecast is no all-clear."""
     problems: list[str] = field(default_factory=list)
+    minor_gaps: list[str] = field(default_factory=list)
+    """What was filled in without degrading the forecast."""
 
-    def add(self, origins: np.ndarray, text: str) -> None:
-        """Mark some origins as degraded. The text describes the worst of them."""
+    def add(self, origins: np.ndarray, text: str, matters: np.ndarray | bool = True) -> None:
+        """Mark those of the origins at which it `matters` as degraded. The text describes the worst of them."""
         if origins.any():
-            self.degraded |= origins
+            self.degraded |= origins & matters
             share = f" ({origins.sum()} of {len(origins)} origins)" if len(origins) > 1 else ""
-            self.problems.append(text + share)
+            sentences = self.problems if (origins & matters).any() else self.minor_gaps
+            sentences.append(text + share)
 
-    def add_each(self, origins: dict[str, np.ndarray], text: str) -> None:
+    def add_each(self, origins: dict[str, np.ndarray], text: str, matters: np.ndarray | bool = True) -> None:
         """One sentence for all the variables that have a problem. Their names take the place of `{}`."""
         if names := dict.fromkeys(column_of(name) for name, marked in origins.items() if marked.any()):
-            self.add(np.any(list(origins.values()), axis=0), text.format(", ".join(names)))
+            self.add(np.any(list(origins.values()), axis=0), text.format(", ".join(names)), matters)
 
 
 def check_inputs(fitted: FittedModel, panel: Panel, station: str, origins: np.ndarray, live: bool) -> InputCheck:
@@ -80,7 +83,8 @@ class _Checker:
             self.result.add(age > 0, f"ozone is {_spell(age.max())} late, and was filled in")
             self.result.unsafe[age > _LOST_HOURS] = True
             days = max(recipe.features.same_hour, recipe.model.history_days)
-            self._history("o3", max(recipe.features.ozone_lags, days * self.panel.clock.per_day), age == 0)
+            short, text = self._history("o3", max(recipe.features.ozone_lags, days * self.panel.clock.per_day))
+            self.result.add(short & (age == 0), text)
 
     def past_inputs(self, live: bool) -> None:
         ages = {name: self._age(name) for name in self.recipe.columns.past[1:] if name not in self.lacks}
@@ -95,12 +99,15 @@ class _Checker:
             )
         if live and not self.recipe.task.horizon and min(age[0] for age in ages.values()) > _DEAD_HOURS:
             raise DataError(f"all inputs at {self.station} ended more than {_spell(_DEAD_HOURS)} before the origin.")
-        self.result.add_each({name: np.isinf(age) for name, age in ages.items()}, "there is no {}")
+        histories = {name: self._history(name, self.recipe.features.input_lags) for name in ages}
+        # A real network lacks some minor input on most mornings.
+        matters = _matters({name: (age > _LATE_HOURS) | histories[name][0] for name, age in ages.items()})
+        self.result.add_each({name: np.isinf(age) for name, age in ages.items()}, "there is no {}", matters)
         late = {name: (age > _LATE_HOURS) & ~np.isinf(age) for name, age in ages.items()}
         longest = max(age[late[name]].max(initial=0) for name, age in ages.items())
-        self.result.add_each(late, f"the last {_spell(longest)} of {{}} had to be filled in")
-        for name, age in ages.items():
-            self._history(name, self.recipe.features.input_lags, age <= _LATE_HOURS)
+        self.result.add_each(late, f"the last {_spell(longest)} of {{}} had to be filled in", matters)
+        for name, (short, text) in histories.items():
+            self.result.add(short & (ages[name] <= _LATE_HOURS), text, matters)
         self.result.unsafe[_matters({name: age > _LOST_HOURS for name, age in ages.items()})] = True
 
     def inputs_ahead(self) -> None:
@@ -137,19 +144,19 @@ class _Checker:
         valid = np.concatenate([[-np.inf], np.flatnonzero(~np.isnan(self._values(name)))])
         return (newest - valid[np.searchsorted(valid, newest, side="right") - 1]) * self.hours_per_step
 
-    def _history(self, name: str, lags: int, on_time: np.ndarray) -> None:
+    def _history(self, name: str, lags: int) -> tuple[np.ndarray, str]:
+        """The origins that lack too much of the history that the model reads, and a sentence that says so."""
         values = self._values(name)
         self._range(name, values[~np.isnan(values)][-self.panel.clock.per_day :])
         needed = max([lags, 1, *(size for variable, size in self.recipe.columns.rolling if variable == name)])
         counts = np.cumsum(~np.isnan(values), dtype=float)[None]
         newest = self.origins - delay(self.recipe.task, self.panel.clock, name)
         shares = (np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed)))[0] / needed
-        if needed * self.hours_per_step > _LATE_HOURS:
-            self.result.add(
-                on_time & (shares < _ENOUGH_HISTORY),
-                f"{column_of(name)} has {shares.min():.0%} of the {needed} newest values that {self.fitted.model} "
-                "reads, and the rest was filled in",
-            )
+        short = (shares < _ENOUGH_HISTORY) & (needed * self.hours_per_step > _LATE_HOURS)
+        return short, (
+            f"{column_of(name)} has {shares.min():.0%} of the {needed} newest values that {self.fitted.model} "
+            "reads, and the rest was filled in"
+        )
 
     def _issue_is_late(self, name: str) -> np.ndarray:
         """Whether, by each origin, more time has passed since the last issue than usually lies between two."""

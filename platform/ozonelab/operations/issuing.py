@@ -94,6 +94,7 @@ class _Forecaster:
             standard_name=self.standard_name,
             measured=pd.concat(map(self._measured, self.readiness.checks), ignore_index=True),
             problems=self.readiness.problems,
+            minor_gaps=self.readiness.minor_gaps,
             left_out=self.left_out,
             notes=list(dict.fromkeys(self.notes)),
             simulated=simulated,

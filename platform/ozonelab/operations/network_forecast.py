@@ -28,6 +28,8 @@ class NetworkForecast:
     """`station`, `time` and `o3`, at the task's step and after quality checks."""
     problems: dict[str, list[str]]
     """By station, why its forecast is degraded."""
+    minor_gaps: dict[str, list[str]]
+    """By station, what was filled in without degrading it."""
     left_out: dict[str, str]
     """By station, why it has no forecast."""
     notes: list[str]
@@ -35,14 +37,19 @@ class NetworkForecast:
 
     def what_was_missing(self) -> list[str]:
         """A sentence for each problem, with all the stations that have it."""
+        return [
+            *(f"{station} is left out: {reason}" for station, reason in self.left_out.items()),
+            *(f"Degraded at {place}: {text}." for text, place in self._places(self.problems).items()),
+            *(f"A minor gap at {place}: {text}." for text, place in self._places(self.minor_gaps).items()),
+        ]
+
+    def _places(self, by_station: dict[str, list[str]]) -> dict[str, str]:
         stations: dict[str, list[str]] = {}
-        for station, problems in self.problems.items():
-            for problem in dict.fromkeys(problems):
-                stations.setdefault(problem, []).append(station)
-        left_out = [f"{station} is left out: {reason}" for station, reason in self.left_out.items()]
+        for station, texts in by_station.items():
+            for text in dict.fromkeys(texts):
+                stations.setdefault(text, []).append(station)
         served = self.models.predictions["station"].nunique()
-        places = {text: "every station" if len(at) == served > 1 else ", ".join(at) for text, at in stations.items()}
-        return [*left_out, *(f"Degraded at {place}: {problem}." for problem, place in places.items())]
+        return {text: "every station" if len(at) == served > 1 else ", ".join(at) for text, at in stations.items()}
 
 
 def concatenated(tables: Sequence[Tables]) -> Tables:

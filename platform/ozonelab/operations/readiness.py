@@ -39,6 +39,10 @@ class Readiness:
     def problems(self) -> dict[str, list[str]]:
         return {station: check.problems for station, check in self.checks.items() if check.problems}
 
+    @property
+    def minor_gaps(self) -> dict[str, list[str]]:
+        return {station: check.minor_gaps for station, check in self.checks.items() if check.minor_gaps}
+
     def check(self, fitted: FittedModel) -> None:
         """Choose the model's origins, and find out which of its stations can be forecast from them."""
         task, panel, live = fitted.recipe.task, self._panels.panel(fitted), not self._times

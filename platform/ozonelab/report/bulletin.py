@@ -89,6 +89,7 @@ def render(
         stations=stations,
         left_out=made.left_out,
         missing=made.what_was_missing(),
+        is_degraded=bool(made.problems or made.left_out or store_problems),
         store_failed=bool(store_problems),
         map=station_map({one.name: places[one.name] for one in stations if one.name in places}),
         limits=limits,
