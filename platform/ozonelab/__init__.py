@@ -9,18 +9,18 @@ __version__ = "0.2.0"
 _MODULE_OF = {
     name: module
     for module, names in {
-        "api.bundle": ["bundle", "repeat"],
+        "api.history.bundle": ["bundle", "repeat"],
         "api.catalogue": ["catalogue", "schema"],
         "api.cluster": ["submit", "job_status", "job_logs", "stop_job"],
-        "api.compare": ["compare"],
-        "api.launches": ["launches", "restore", "storage", "remove"],
-        "api.forecasting": ["forecast"],
+        "api.history.compare": ["compare"],
+        "api.history.launches": ["launches", "restore", "storage", "remove"],
+        "api.office.forecasting": ["forecast"],
         "api.launch": ["run", "dry_run"],
         "api.observations": ["read_data", "show_data", "export_data"],
-        "api.promotion": ["promote", "versions"],
+        "api.office.promotion": ["promote", "versions"],
         "api.scoring": ["score"],
         "api.starter": ["init"],
-        "api.stored": [
+        "api.history.stored": [
             "results",
             "results_by",
             "read_report",
@@ -29,7 +29,7 @@ _MODULE_OF = {
             "write_report",
             "ui",
         ],
-        "api.verification": ["verify"],
+        "api.office.verification": ["verify"],
         "api.weather": ["fetch_open_meteo"],
         "errors": ["OzonelabError"],
         "models.registry": ["make_model"],

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from toolkit import small_network
 
 import ozonelab
-from ozonelab.api.bundle import bundle, repeat
+from ozonelab.api.history.bundle import bundle, repeat
 from ozonelab.cli.main import main
 from ozonelab.errors import DataError, SpecError
 

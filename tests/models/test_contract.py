@@ -8,7 +8,7 @@ from toolkit import plan_of, scramble_after, small_network, small_params
 
 import ozonelab
 from ozonelab.models.registry import CHEMISTRY_BASELINES, MODELS, find
-from ozonelab.operations.fit_files import load_fit, save_fit
+from ozonelab.operations.storage.fit_files import load_fit, save_fit
 from ozonelab.sweep.space import grid_values
 from ozonelab.sweep.trial import splits_of
 

@@ -11,9 +11,9 @@ import pytest
 
 import ozonelab
 from ozonelab.operations.champion import Champion
-from ozonelab.operations.fit_files import load_fit, save_fit
 from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.origins import parse_origins
+from ozonelab.operations.storage.fit_files import load_fit, save_fit
 from ozonelab.tracking.champions import Registry
 from ozonelab.tracking.store import Store
 

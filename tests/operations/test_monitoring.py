@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from ozonelab.operations.monitoring import DailyScores, alarms
+from ozonelab.operations.verifying.monitoring import DailyScores, alarms
 
 STATIONS, DAYS = 4, 28
 

@@ -18,7 +18,7 @@ def register(top: Commands) -> None:
 
 
 def bundle(options: Namespace) -> None:
-    from ozonelab.api import bundle as api
+    from ozonelab.api.history import bundle as api
 
     saved = api.bundle(options.name, options.out, launch=options.launch)
     output.warn(saved.warnings)
@@ -26,7 +26,7 @@ def bundle(options: Namespace) -> None:
 
 
 def repeat(options: Namespace) -> int:
-    from ozonelab.api import bundle as api
+    from ozonelab.api.history import bundle as api
 
     found = api.repeat(options.folder, options.data, tolerance=options.tolerance, workers=options.workers)
     output.warn(found.changes)

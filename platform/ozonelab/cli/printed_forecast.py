@@ -7,8 +7,8 @@ from ozonelab.cli.output import table, text_of, warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ozonelab.api.forecasting import Forecast
-    from ozonelab.api.verification import Verification
+    from ozonelab.api.office.forecasting import Forecast
+    from ozonelab.api.office.verification import Verification
 
 _BARS = "▁▂▃▄▅▆▇█"
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +25,7 @@ from ozonelab.errors import DataError, unknown
 from ozonelab.home import user_path
 from ozonelab.spec.data import DataSettings, Layout
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)

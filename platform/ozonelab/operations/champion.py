@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, with_config
 
 from ozonelab.data.observations import Observations
 from ozonelab.models.definition import Model
-from ozonelab.operations.class_names import current_path, stable_name
 from ozonelab.operations.fitted_model import FittedModel
+from ozonelab.operations.storage.class_names import current_path, stable_name
 from ozonelab.pipeline.daily import DailyCalibration
 from ozonelab.spec.data import DataSettings
 from ozonelab.spec.values import spell

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from ozonelab.operations.format_1 import Intervals
+from ozonelab.operations.storage.format_1 import Intervals
 from ozonelab.pipeline.calibration import Calibration
 from ozonelab.pipeline.recipe import Recipe
 from ozonelab.spec.quality import Quality

@@ -13,12 +13,12 @@ from ozonelab.evaluation.launch import BASELINE
 from ozonelab.models.registry import BASELINES
 from ozonelab.operations import new_stations
 from ozonelab.operations.champion import CHAMPION, Champion
-from ozonelab.operations.fit_files import load_fit
 from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.operations.network_forecast import NetworkForecast, Tables, concatenated
 from ozonelab.operations.network_tables import NetworkTables
 from ozonelab.operations.panels import Panels
 from ozonelab.operations.readiness import Readiness
+from ozonelab.operations.storage.fit_files import load_fit
 from ozonelab.pipeline.daily import DailyCalibration, Goal
 from ozonelab.pipeline.pipeline import Pipeline
 from ozonelab.pipeline.recipe import Recipe

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.launch import NETWORK
 from ozonelab.pipeline.daily import BOUNDS, OBSERVED, PROBABILITIES, DailyCalibration, Goal
 from ozonelab.standards.daily import Measure
 
-ALL = "all"
 _DAY = ["origin", "day", "days_ahead"]
 _FORECASTS = [name for measure in Measure for name in (measure.value, *BOUNDS[measure], *PROBABILITIES[measure])]
 
@@ -23,7 +23,7 @@ def fit_network(days: pd.DataFrame, goal: Goal, training_only: bool = True) -> D
 def network_rows(days: pd.DataFrame, calibration: DailyCalibration, goal: Goal) -> pd.DataFrame:
     """From the daily table of one cell per station, with the earlier origins that the calibration learns from."""
     if days["station"].nunique() == 1:
-        return days.assign(station=ALL)
+        return days.assign(station=NETWORK)
     stations = days.groupby(_DAY)
     network = calibration.table(_estimates(days), goal)
     # The highest station cannot be forecast lower, or less likely to exceed, than any one of them.
@@ -57,5 +57,5 @@ def _estimates(days: pd.DataFrame) -> pd.DataFrame:
     table = stations[[*outcomes, *map(str, Measure)]].max().rename(columns={one: f"estimate_{one}" for one in Measure})
     names = {name: "+".join(sorted(set(days[name]))) for name in ("model", "feature_set")}
     return table.assign(
-        station=ALL, **names, known_day=stations["known_day"].min(), teaches=stations["teaches"].all(), unaided=0.0
+        station=NETWORK, **names, known_day=stations["known_day"].min(), teaches=stations["teaches"].all(), unaided=0.0
     ).reset_index()

@@ -19,7 +19,7 @@ from mlflow.exceptions import MlflowException
 from ozonelab.errors import TrackingError
 from ozonelab.home import home
 from ozonelab.operations.champion import MANIFEST, Champion
-from ozonelab.operations.format_1 import CellFacts, upgraded
+from ozonelab.operations.storage.format_1 import CellFacts, upgraded
 from ozonelab.tracking.launches import StoredLaunch
 from ozonelab.tracking.store import FORMAT, Store, check_format, server_uri
 

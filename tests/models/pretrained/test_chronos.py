@@ -12,7 +12,7 @@ from models.fitting import cell_of, fit
 from toolkit import scramble_after, small_network
 
 from ozonelab.errors import SpecError
-from ozonelab.operations.fit_files import load_fit, save_fit
+from ozonelab.operations.storage.fit_files import load_fit, save_fit
 
 needs_extra = pytest.mark.skipif(not importlib.util.find_spec("chronos"), reason="the extra is not installed")
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]

@@ -37,7 +37,9 @@ class _Column:
         return float(fits.sum() / max((self.labels != "").to_numpy()[self.codes].sum(), 1))
 
     def within(self, low: float, high: float) -> bool:
-        return self.share(r"\d+([.,]0+)?$") > 0.9 and np.mean((self.numbers >= low) & (self.numbers <= high)) > 0.9
+        return (
+            self.share(r"\d+([.,]0+)?$") > 0.9 and float(np.mean((self.numbers >= low) & (self.numbers <= high))) > 0.9
+        )
 
     @property
     def is_numeric(self) -> bool:

@@ -20,7 +20,7 @@ def unify_units(series: list[StationSeries], rule: str, log: ReadingLog) -> dict
         for variable in each.held():
             holders[variable].append(each)
     chemistry = [name for name in holders if is_chemistry_forecast(name) and all(e.is_archive for e in holders[name])]
-    units = {}
+    units: dict[str, str] = {}
     for variable in sorted(holders, key=lambda name: name in chemistry):
         holding = holders[variable]
         if variable in chemistry and "o3" in holders and "o3" not in chemistry:

@@ -4,6 +4,8 @@ import itertools
 import re
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from ozonelab.data.conversions import find_unit
 from ozonelab.data.reading.formats import Format
 from ozonelab.data.reading.headers import ROLES, TIME_KEYS, is_dated, is_value, time_key
@@ -135,7 +137,7 @@ def _station_row(rows: Rows, names: list[str], units: list[str]) -> list[str]:
     places = [at for at, name in enumerate(names) if name and not COMPANION.fullmatch(key(name))]
     if len({(names[at], units[at]) for at in places}) < len(places):
         for row in rows:
-            filled = list(itertools.accumulate(row, lambda before, entry: entry or before))
+            filled = pd.Series(row).replace("", None).ffill().fillna("").tolist()
             if len({(filled[at], names[at], units[at]) for at in places}) == len(places):
                 return row
     return []
@@ -160,7 +162,7 @@ def value_columns(parsed: ParsedSheet) -> dict[int, ValueColumn]:
             own = re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", name) if column.unit else name
             column = ValueColumn(name, across, column.unit, OUR_NAME, own)
         columns[at] = replace(column, unit=column.unit or find_unit(rows.units[at]))
-    at = parsed.roles.get("value_column")
+    at = parsed.roles.get("value_column", -1)
     if at in columns and columns[at].rank == UNKNOWN:
         is_alone = all(column.rank == UNKNOWN for column in columns.values())
         if layout.variable or (is_alone and variable_in_name(parsed.sheet, parsed.form)):

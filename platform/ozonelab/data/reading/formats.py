@@ -229,7 +229,9 @@ FORMATS = (
         Format(
             "AIRMO",
             "",
-            Layout(time=(header,), stamp=stamp, timezone="Europe/Zurich", clock="standard", day_first=True),
+            Layout.model_validate(
+                {"time": header, "stamp": stamp, "timezone": "Europe/Zurich", "clock": "standard", "day_first": True}
+            ),
             mentions="airmet|airmo|verdichtung|'(h1|min10|min30)'",
             codes=_pairs("t=temperature hr=humidity p=pressure strglo=solar_radiation wvv=wind_speed"),
             title_station=lambda title: next((row for row in title if any(row[1:])), []),

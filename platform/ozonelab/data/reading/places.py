@@ -91,7 +91,7 @@ def title_places(title: Rows, stations: list[str]) -> dict[str, Place]:
         return _labelled_places(title, stations)
     header, names = title[start], _name_columns(title[start])
     rows = list(itertools.takewhile(lambda row: len(row) >= len(header) - 1, filter(any, title[start + 1 :])))
-    found = {}
+    found: dict[str, Place] = {}
     for row, entries in zip(rows, _place_entries(header, rows), strict=True):
         if own := place(*entries):
             # The US National Park Service counts its longitudes to the west.

@@ -213,8 +213,10 @@ class _Reader:
         return series
 
     def _check_one_ozone(self, ozone: dict[int, ValueColumn]) -> None:
-        best, *others = sorted(ozone.values(), key=lambda column: column.rank) or [None]
-        if best and others and others[0].rank < UNKNOWN and (best.rank > OUR_NAME or best.rank == others[0].rank):
+        if len(ozone) < 2:
+            return
+        best, *others = sorted(ozone.values(), key=lambda column: column.rank)
+        if others[0].rank < UNKNOWN and (best.rank > OUR_NAME or best.rank == others[0].rank):
             if best.header == others[0].header:
                 raise DataError(f"has two columns '{best.header}'. Remove or rename one of them.")
             raise NeedsSettings(

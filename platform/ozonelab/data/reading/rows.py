@@ -2,6 +2,7 @@
 
 import zoneinfo
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,9 @@ class RowLabels:
     def _read_keys(self) -> None:
         parsed, roles = self.parsed, self.parsed.roles
         stations = parsed.stations()
-        self.keys = {role: parsed.labels(roles[role]) for role in ("timezone", "instrument") if role in roles}
+        self.keys: dict[str, Any] = {
+            role: parsed.labels(roles[role]) for role in ("timezone", "instrument") if role in roles
+        }
         self._place_columns = {role: parsed.dated_entries(roles[role]) for role in PLACE_ROLES if role in roles}
         names = parsed.form.title_station(self.sheet.title) if parsed.form.title_station else []
         self._title_places = title_places(self.sheet.title, names)

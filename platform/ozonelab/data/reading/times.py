@@ -56,6 +56,7 @@ class Stamps:
 
     def dated_by_end(self) -> bool:
         """Whether ranges that end at 0:00 bear the next day's date, as the rows beside them show."""
+        assert self.last_of_day is not None
         steps = np.abs(np.diff(self.wall)) <= np.timedelta64(1, "h")
         moved = np.abs(np.diff(self.wall - self.last_of_day * np.timedelta64(1, "D"))) <= np.timedelta64(1, "h")
         return bool(moved.sum() > steps.sum())

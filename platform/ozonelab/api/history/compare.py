@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.api.stored import daily_table
+from ozonelab.api.history.stored import daily_table
 from ozonelab.errors import SpecError
 from ozonelab.evaluation.gaps import gap
 from ozonelab.evaluation.launch import PAIR

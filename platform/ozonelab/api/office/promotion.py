@@ -10,13 +10,13 @@ import pandas as pd
 
 from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, sources
-from ozonelab.api.promoted_cells import Candidates, winners_of
+from ozonelab.api.office.promoted_cells import Candidates, winners_of
 from ozonelab.errors import SpecError
 from ozonelab.evaluation.launch import CELL
-from ozonelab.operations.challenge import Challenge, challenge
 from ozonelab.operations.champion import Champion
-from ozonelab.operations.fit_files import save_fit
 from ozonelab.operations.issuing import LoadedChampion
+from ozonelab.operations.storage.fit_files import save_fit
+from ozonelab.operations.verifying.challenge import Challenge, challenge
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name

@@ -14,11 +14,11 @@ from ozonelab.errors import DataError, SpecError, TrackingError
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
 from ozonelab.evaluation.launch import BASELINE, CELL, Launch
-from ozonelab.operations import verification
 from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.issues import Condition, IssueLabel
-from ozonelab.operations.monitoring import alarms
 from ozonelab.operations.panels import Panels
+from ozonelab.operations.verifying import verification
+from ozonelab.operations.verifying.monitoring import alarms
 from ozonelab.report.finding import headlines
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.settings import refuse_other_settings

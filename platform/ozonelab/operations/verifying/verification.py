@@ -12,8 +12,8 @@ from ozonelab.models.registry import BASELINES
 from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.issues import IssueLabel
-from ozonelab.operations.monitoring import DailyScores
 from ozonelab.operations.panels import Panels
+from ozonelab.operations.verifying.monitoring import DailyScores
 from ozonelab.pipeline.calibration import numeric_columns
 from ozonelab.pipeline.daily import OBSERVED
 from ozonelab.pipeline.days import Days

@@ -17,7 +17,7 @@ import cloudpickle
 
 from ozonelab.errors import TrackingError
 from ozonelab.models.definition import Model
-from ozonelab.operations.class_names import current_path, is_ours, stable_name
+from ozonelab.operations.storage.class_names import current_path, is_ours, stable_name
 from ozonelab.pipeline.pipeline import Pipeline
 from ozonelab.pipeline.recipe import Recipe
 from ozonelab.samples.preparation import Preparation

@@ -17,7 +17,7 @@ RENAMED = {
 }
 """A name as it was stored, and the class's name now. Format 1 stored module paths."""
 
-_ROOT = Path(__file__).parents[1]
+_ROOT = Path(__file__).parents[2]
 _FOLDERS = ("models", "samples", "pipeline", "standards")
 """Where the classes of fitted models are defined. No other class of ours is rebuilt from a file."""
 

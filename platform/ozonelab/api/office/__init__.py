@@ -1,0 +1,1 @@
+"""The commands of a forecasting office: promote, forecast and verify."""

@@ -1,0 +1,1 @@
+"""How fitted models are written to files, and read from those of earlier formats."""

@@ -1,0 +1,1 @@
+"""Judging champions: against measurements, for alarms, and against a challenger."""
