@@ -49,10 +49,6 @@ $(VENV)/.has-dev: $(VENV)/.has-runtime
 	@$(INSTALL) --editable ".[dev,server,pretrained]" >&2
 	@touch $@
 
-$(VENV)/.has-reference: $(VENV)/.has-runtime
-	$(BIN)/python docs/make_reference.py > docs/reference.md
-	$(BIN)/ozonelab schema > experiments/schema.json
-
-bench: $(VENV)/.has-runtime
+$(VENV)/.has-bench: $(VENV)/.has-runtime
 	@$(INSTALL) --editable ".[bench]" >&2
 	@touch $@

@@ -19,6 +19,7 @@ BENCHMARKS = [
     "reading",
     "commands",
     "office",
+    "large_store",
     "families",
     "scaling",
 ]
