@@ -6,6 +6,7 @@ from harness import header, row
 from threadpoolctl import threadpool_limits
 
 from ozonelab.data.sources.demo import simulate
+from ozonelab.data.store import StationStore
 from ozonelab.spec.loading import load_experiment
 from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.trial import splits_of
@@ -21,7 +22,7 @@ SETTINGS = {"split": {"test": 0.1, "window": None, "refit_every": None}, "sample
 
 
 def seconds(experiment, observations, model):
-    plan = Plan(experiment, resolve_models(experiment), observations)
+    plan = Plan(experiment, resolve_models(experiment), StationStore.of(observations, experiment.quality))
     cell = [cell for cell in plan.cells if cell.model == model][-1]
     panel = plan.panel(cell.stations)
     fold, pipeline = splits_of(cell, panel).test_fold(0), cell.recipe.pipeline(cell.search.defaults, 1)

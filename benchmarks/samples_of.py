@@ -3,6 +3,7 @@
 from typing import Any
 
 from ozonelab.data.observations import Observations
+from ozonelab.data.store import StationStore
 from ozonelab.samples.samples import Samples
 from ozonelab.spec.loading import load_experiment
 from ozonelab.sweep.plan import Plan, resolve_models
@@ -14,7 +15,7 @@ def refit_samples(
 ) -> list[tuple[Samples, Samples]]:
     """For these refits of the first cell, the samples to train on and those to forecast."""
     loaded = load_experiment(experiment | {"models": ["ridge"]})
-    plan = Plan(loaded, resolve_models(loaded), observations)
+    plan = Plan(loaded, resolve_models(loaded), StationStore.of(observations, loaded.quality))
     cell = next(cell for cell in plan.cells if cell.model == "ridge")
     panel, preparation = plan.panel(cell.stations), cell.recipe.pipeline({}, 0).preparation
     folds = map(splits_of(cell, panel).test_fold, refits)

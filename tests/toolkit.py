@@ -10,6 +10,8 @@ import pandas as pd
 
 from ozonelab.data.load import load
 from ozonelab.data.sources.demo import simulate
+from ozonelab.data.store import StationStore
+from ozonelab.samples.timing import no_is_late
 from ozonelab.spec.data import DataSettings
 from ozonelab.spec.loading import load_experiment
 from ozonelab.sweep.plan import Plan, resolve_models
@@ -40,7 +42,12 @@ def observations_of(table):
 
 def plan_of(observations, **settings):
     experiment = load_experiment(None, settings)
-    return Plan(experiment, resolve_models(experiment), observations)
+    return plan_for(experiment, observations)
+
+
+def plan_for(experiment, observations):
+    store = StationStore.of(observations, experiment.quality, no_is_late(experiment.task))
+    return Plan(experiment, resolve_models(experiment), store)
 
 
 def small_params(model):

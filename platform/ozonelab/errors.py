@@ -1,6 +1,6 @@
 """The errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -26,6 +26,11 @@ class TrackingError(OzonelabError):
 
 class NotApplicable(OzonelabError):
     """A model or feature set that cannot serve this task at this station. The cell is skipped."""
+
+
+def some(names: Sequence[str], separator: str = ", ", most: int = 12) -> str:
+    """A list for a message, which stays short however large the network is."""
+    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:

@@ -21,7 +21,9 @@ def network(ozone, neighbours=(), unit="ug/m3", step="1h", **own):
     for number, level in enumerate(neighbours):
         frames.append(pd.DataFrame({"station": f"B{number}", "time": times, "o3": level + np.arange(len(times)) % 5}))
     table = pd.concat(frames, ignore_index=True)
-    return Observations(table.assign(o3=table["o3"] / (1.996 if unit == "ppb" else 1)), pd.Timedelta(step), unit)
+    return Observations(
+        table.assign(o3=table["o3"] / (1.996 if unit == "ppb" else 1)), step=pd.Timedelta(step), unit=unit
+    )
 
 
 def lost(values):
@@ -84,10 +86,10 @@ def test_later_readings_never_change_earlier_inputs(seed, step):
     times = pd.date_range("2024", periods=300, freq=step)
     table = pd.DataFrame({"station": np.repeat([*"ABCD"], 300), "time": np.tile(times, 4), "o3": ozone})
     table["no"] = random.choice([3.0, 200.0], 1200, p=[0.9, 0.1])
-    whole = check(Observations(table, pd.Timedelta(step), "ug/m3"), Quality()).inputs
+    whole = check(Observations(table, step=pd.Timedelta(step), unit="ug/m3"), Quality()).inputs
     assert whole["o3"].count() < table["o3"].count()
     for cut in random.choice(times, 4):
-        early = check(Observations(table[table["time"] <= cut], pd.Timedelta(step), "ug/m3"), Quality())
+        early = check(Observations(table[table["time"] <= cut], step=pd.Timedelta(step), unit="ug/m3"), Quality())
         pd.testing.assert_frame_equal(early.inputs, whole[whole["time"] <= cut])
 
 

@@ -19,7 +19,7 @@ def series(unit="ug/m3", step=HOUR, station="A", **columns):
     table = pd.DataFrame(columns, dtype=float)
     table.insert(0, "time", pd.date_range("2024-01-01", periods=len(table), freq=step))
     table.insert(0, "station", station)
-    return Observations(table, step, unit)
+    return Observations(table, step=step, unit=unit)
 
 
 def test_impossible_values_go_and_episodes_stay():
@@ -84,7 +84,7 @@ def test_the_demo_is_seeded_and_behaves_like_air():
 
 def test_the_summary_counts_absent_rows_as_gaps():
     observations = series(o3=[10, 20, 30, 5000])
-    summary = summarise(Observations(observations.table.drop(index=1), HOUR, "ug/m3"), Quality())
+    summary = summarise(Observations(observations.table.drop(index=1), step=HOUR, unit="ug/m3"), Quality())
     assert summary.coverage["o3"].tolist() == [75]
     assert summary.set_aside.to_numpy().tolist() == [["A", "o3", "impossible", 1]]
     assert summary.facts["Step"] == "1 h"

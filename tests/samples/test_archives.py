@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from networks import HOUR, with_archive, without_issues
-from toolkit import plan_of, small_network
+from toolkit import plan_for, plan_of, small_network
 
 from ozonelab.sweep.trial import splits_of, targets
 
@@ -188,12 +188,9 @@ def test_an_archive_that_begins_in_the_test_is_left_out(network):
 
 def test_outlook_runs_without_the_archives_only_where_there_are_some(network):
     from ozonelab.spec.loading import load_experiment
-    from ozonelab.sweep.plan import Plan, resolve_models
 
     experiment = load_experiment("outlook", {"test": "20d"})
-    with_archives, without = (
-        Plan(experiment, resolve_models(experiment), one) for one in (network, replace(network, forecasts=None))
-    )
+    with_archives, without = (plan_for(experiment, one) for one in (network, replace(network, forecasts=None)))
     assert with_archives.ablations == {"all-without-forecasts": ("all", "forecasts")}
     assert (len(with_archives.cells), len(without.cells)) == (3 * 2 + 7, 3 + 4)
     assert not with_archives.skipped + without.skipped

@@ -59,7 +59,7 @@ def test_reservations_hold_and_one_that_cannot_is_refused_or_named(monkeypatch):
     with connection.connected(None, 2) as can_grow:
         from ozonelab.sweep.runner.pool import Pool
 
-        pool = Pool(lambda _: None, 60, can_grow)
+        pool = Pool(lambda _: int, 60, can_grow)
         pool.submit(job(0))
         ((on_cpu, visible),) = results(pool)
         assert visible == ""
@@ -78,7 +78,7 @@ def test_reservations_hold_and_one_that_cannot_is_refused_or_named(monkeypatch):
             assert pool.waiting_for == "a worker to join"
         assert results(pool)[0][1] == ""
 
-        with Pool(lambda _: None, 60, can_grow=True) as growing:
+        with Pool(lambda _: int, 60, can_grow=True) as growing:
             growing.check_gpus("lstm", 3)
             growing.submit(job(3))
             assert "gpus: 3" in growing.waiting_for

@@ -8,16 +8,17 @@ from typing import Any
 import pandas as pd
 
 from ozonelab.api.finished import Finished, file_stem
-from ozonelab.api.observations import Data, Settings, observations_for, sources
+from ozonelab.api.observations import Data, Settings, sources, store_for
 from ozonelab.api.progress import Reporter
 from ozonelab.data.export import write_page
 from ozonelab.home import home
-from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.yaml_text import to_inline_yaml
+from ozonelab.spread import Spread
 from ozonelab.standards.limits import standard
 from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.runner.connection import cluster_address
+from ozonelab.sweep.runner.workers import Workers
 
 Names = Sequence[str] | str
 ExperimentSource = str | Path | Mapping[str, Any]
@@ -33,7 +34,8 @@ def dry_run(
     settings: Settings = None,
 ) -> pd.DataFrame:
     """The cells that `run` would run, with their numbers of trials."""
-    return prepare(experiment, data, stations, models, settings).table()
+    with Workers() as pool:
+        return prepare(experiment, data, stations, models, settings, pool.map).table()
 
 
 def run(
@@ -52,15 +54,12 @@ def run(
     `settings` maps dotted keys of the experiment file to values. `address` joins a Ray cluster. Without one, a private
     Ray runs `workers` trials at a time, by default one per core.
     """
-    plan = prepare(experiment, data, stations, models, settings)
-    return launch(plan, launch_command(experiment, data, stations, models, settings), address, workers, quiet)
+    with Workers(cluster_address(address), workers) as pool:
+        plan = prepare(experiment, data, stations, models, settings, pool.map)
+        return launch(plan, launch_command(experiment, data, stations, models, settings), pool, quiet)
 
 
-def launch(
-    plan: Plan, command: str, address: str | None = None, workers: int | None = None, quiet: bool = False
-) -> Finished:
-    address = cluster_address(address)
-
+def launch(plan: Plan, command: str, workers: Workers, quiet: bool = False) -> Finished:
     # MLflow takes a while to import, which a mistake should not have to wait for.
     from ozonelab.api.summary import summarise
     from ozonelab.sweep.sweep import sweep
@@ -71,7 +70,7 @@ def launch(
     with plain_errors(), Reporter(name, quiet) as reporter:
         for warning in plan.observations.warnings:
             reporter.say(f"Warning: {warning}")
-        set_aside = plan.network.set_aside
+        set_aside = plan.observations.counts
         counts = set_aside[set_aside["station"].isin(plan.stations)].groupby(["variable", "reason"])["count"].sum()
         if counts.sum():
             variable, reason = counts.idxmax()
@@ -81,9 +80,9 @@ def launch(
             )
         store = Store(create=True)
         with open_experiment(store, name, plan.experiment.description, reporter.say) as runs:
-            sweep(plan, runs, address, workers, reporter)
+            sweep(plan, runs, workers, reporter)
             reporter.stage("writing the report")
-            stored, is_new = summarise(plan, runs, command)
+            stored, is_new = summarise(plan, runs, command, workers.map)
             page = stored.read("report.html")
             (home() / "reports").mkdir(exist_ok=True)
             report = write_page(page, home() / "reports" / f"{file_stem(name)}.html")
@@ -102,7 +101,9 @@ def launch(
         )
 
 
-def prepare(name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings) -> Plan:
+def prepare(
+    name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings, spread: Spread = map
+) -> Plan:
     chosen = dict(settings or {})
     if stations:
         chosen["stations"] = stations
@@ -113,11 +114,7 @@ def prepare(name: ExperimentSource, data: Data, stations: Names, models: Names, 
         )
     experiment = load_experiment(name, chosen, models)
     standard(experiment.standard, "ppb")
-    return make_plan(experiment, data)
-
-
-def make_plan(experiment: Experiment, data: Data) -> Plan:
-    return Plan(experiment, resolve_models(experiment), observations_for(experiment, data))
+    return Plan(experiment, resolve_models(experiment), store_for(experiment, data, spread), spread)
 
 
 def launch_command(name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings) -> str:

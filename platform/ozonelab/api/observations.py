@@ -9,12 +9,15 @@ import pandas as pd
 from ozonelab.data.export import write_table
 from ozonelab.data.load import load
 from ozonelab.data.observations import Observations
+from ozonelab.data.store import StationStore
 from ozonelab.data.summary import Summary, summarise
 from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import SpecError
+from ozonelab.samples.timing import no_is_late
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.settings import refuse_other_settings
+from ozonelab.spread import Spread
 from ozonelab.standards.limits import rule_of
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -30,6 +33,10 @@ def sources(data: Data) -> list[Source]:
 
 def observations_for(experiment: Experiment, data: Data) -> Observations:
     return load(sources(data) or experiment.data.source, experiment.data, rule=rule_of(experiment.standard))
+
+
+def store_for(experiment: Experiment, data: Data, spread: Spread = map) -> StationStore:
+    return StationStore.of(observations_for(experiment, data), experiment.quality, no_is_late(experiment.task))
 
 
 def read_data(data: Data = None, *, experiment: str | Path | None = None, settings: Settings = None) -> Observations:

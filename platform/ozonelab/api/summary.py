@@ -1,14 +1,15 @@
 """The end of a launch: its results, its report and its record."""
 
-import hashlib
 import io
 import platform
+from collections.abc import Collection
 from dataclasses import replace
 
 import pandas as pd
 
 from ozonelab.api import own_code
 from ozonelab.data.export import to_csv_text
+from ozonelab.data.store import StationEntry
 from ozonelab.evaluation.launch import CELL, Launch
 from ozonelab.evaluation.leaderboard import scored
 from ozonelab.evaluation.losses import LOSSES
@@ -16,6 +17,7 @@ from ozonelab.pipeline import daily
 from ozonelab.pipeline.network import with_network
 from ozonelab.spec.values import spell, spell_period
 from ozonelab.spec.yaml_text import parse_yaml, to_yaml
+from ozonelab.spread import Spread
 from ozonelab.sweep.explaining import cells_to_explain
 from ozonelab.sweep.keys import key, module_key, versions
 from ozonelab.sweep.plan import Plan
@@ -46,7 +48,7 @@ def caveats(plan: Plan) -> list[str]:
     return notes
 
 
-def summarise(plan: Plan, runs: ExperimentRuns, command: str) -> tuple[StoredLaunch, bool]:
+def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = map) -> tuple[StoredLaunch, bool]:
     """The launch that holds these results, and whether it is new. If the latest holds them, nothing is added."""
     experiment, observations = plan.experiment, plan.observations
     results = results_table(plan, runs.current)
@@ -100,39 +102,35 @@ def _with_skipped_runs(plan: Plan, runs: ExperimentRuns, results: pd.DataFrame) 
 
 def _provenance(plan: Plan, settings: str) -> Provenance:
     observations = plan.observations
-    table = observations.table[observations.table["station"].isin(plan.stations)]
-    archive = observations.forecasts
-    data = {}
-    for station, rows in table.groupby("station", observed=True):
-        # Columns that only other stations have are not this station's data.
-        parts = [rows] if archive is None else [rows, archive[archive["station"] == station]]
-        hashes = [pd.util.hash_pandas_object(part.dropna(axis=1, how="all"), index=False) for part in parts]
-        fingerprint = hashlib.sha256(pd.concat(hashes).to_numpy().tobytes()).hexdigest()[:8]
-        data[str(station)] = f"{_span(rows)}, {len(rows):,} rows, fingerprint {fingerprint}"
+    entries = {station: observations.index[station] for station in sorted(plan.stations)}
+    data = {
+        station: f"{_span([entry])}, {entry.rows:,} rows, fingerprint {entry.fingerprint}"
+        for station, entry in entries.items()
+    }
     return Provenance(
         format=FORMAT,
         settings=dotted(parse_yaml(settings, "the experiment")),
         data=data,
         code={cell.model: cell.code[:8] for cell in plan.cells},
         versions={"Python": platform.python_version()} | versions(),
-        source=f"{describe_source(plan.experiment.data.source, len(plan.stations))}, {_span(table)}",
+        source=f"{describe_source(plan.experiment.data.source, len(plan.stations))}, {_span(entries.values())}",
         unit=observations.unit,
         standard=plan.experiment.standard,
     )
 
 
-def _span(rows: pd.DataFrame) -> str:
-    return f"{rows['time'].min():%Y-%m-%d} to {rows['time'].max():%Y-%m-%d}"
+def _span(entries: Collection[StationEntry]) -> str:
+    return f"{min(entry.first for entry in entries):%Y-%m-%d} to {max(entry.last for entry in entries):%Y-%m-%d}"
 
 
 def _set_aside(plan: Plan) -> pd.DataFrame:
-    checked = plan.network.set_aside
+    checked = plan.observations.counts
     rows = [*plan.observations.set_aside, *checked.itertuples(index=False, name=None)]
     return pd.DataFrame([row for row in rows if row[0] in plan.stations], columns=checked.columns)
 
 
 def _set_aside_periods(plan: Plan) -> pd.DataFrame:
-    periods = plan.network.set_aside_periods
+    periods = plan.observations.periods
     return periods[periods["station"].isin(plan.stations)]
 
 

@@ -13,6 +13,8 @@ from ozonelab.cli import output, printed_results
 from ozonelab.cli.main import guarded
 from ozonelab.sweep.keys import check_versions, versions
 from ozonelab.sweep.plan import Plan
+from ozonelab.sweep.runner.connection import cluster_address
+from ozonelab.sweep.runner.workers import Workers
 
 
 def run_parcel() -> int:
@@ -34,9 +36,9 @@ def run_parcel() -> int:
         )
     print(STARTED, flush=True)
     experiment, models, observations, command = pickle.loads(gzip.decompress(Path(PARCEL).read_bytes()))
-    return printed_results.finished(
-        launch(Plan(experiment, models, observations), command, address=os.environ.get("RAY_ADDRESS", "auto"))
-    )
+    with Workers(cluster_address(os.environ.get("RAY_ADDRESS", "auto"))) as workers:
+        finished = launch(Plan(experiment, models, observations, workers.map), command, workers)
+    return printed_results.finished(finished)
 
 
 if __name__ == "__main__":

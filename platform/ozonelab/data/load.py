@@ -99,9 +99,9 @@ def _observations(
         warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings. Read fewer files to see them."]
     return Observations(
         table,
-        merged.step,
-        units.get("o3"),
-        units,
+        step=merged.step,
+        unit=units.get("o3"),
+        units=units,
         simulated=contents.simulated,
         warnings=warnings,
         forecasts=merged.forecasts,

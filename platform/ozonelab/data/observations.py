@@ -7,12 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 
-@dataclass(frozen=True)
-class Observations:
-    """Measurements as read, before quality checks."""
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What was read, without the values."""
 
-    table: pd.DataFrame
-    """`station`, `time`, `o3` and the other variables, sorted. Times lie `step` apart, but rows may be absent."""
     step: pd.Timedelta
     unit: str | None
     """Ozone's unit, `ug/m3` or `ppb`, if it is known."""
@@ -20,8 +18,6 @@ class Observations:
     simulated: bool = False
     warnings: list[str] = field(default_factory=list)
     """What the user must see on every run."""
-    forecasts: pd.DataFrame | None = None
-    """`station`, `issued`, `time` and variables, from files that have an issue time."""
     formats: list[str] = field(default_factory=list)
     credits: list[str] = field(default_factory=list)
     """The source and licence of each named data set."""
@@ -38,6 +34,16 @@ class Observations:
     """How far the network's one clock, its standard time, is ahead of UTC. None if the files do not show it."""
     end_stamped: tuple[str, ...] = ()
     """The headers of tables whose stamps were found to end their intervals, for reading later files alike."""
+
+
+@dataclass(frozen=True)
+class Observations(Description):
+    """Measurements as read, before quality checks."""
+
+    table: pd.DataFrame
+    """`station`, `time`, `o3` and the other variables, sorted. Times lie `step` apart, but rows may be absent."""
+    forecasts: pd.DataFrame | None = None
+    """`station`, `issued`, `time` and variables, from files that have an issue time."""
 
 
 def spell_step(step: pd.Timedelta) -> str:

@@ -30,7 +30,7 @@ class Panels:
         key = repr((fitted.task, fitted.quality, fitted.units))
         if key not in self._networks:
             observations = in_units(self._observations, fitted.units, self._rule)
-            self._networks[key] = Network(observations, fitted.quality, fitted.task)
+            self._networks[key] = Network.of(observations, fitted.quality, fitted.task)
         return self._networks[key]
 
     def panel(self, fitted: FittedModel) -> Panel:

@@ -18,6 +18,11 @@ def latency(task: Task, variable: str) -> timedelta:
     return max(spans, default=timedelta(0))
 
 
+def no_is_late(task: Task) -> bool:
+    """Then NO cannot show a forecaster in time that an ozone analyser has failed."""
+    return latency(task, "no") > latency(task, "o3")
+
+
 def delay(task: Task, clock: Clock, variable: str) -> int:
     """How many steps before an origin the variable's newest known value lies."""
     is_the_target = variable == "o3" and task.horizon == 0

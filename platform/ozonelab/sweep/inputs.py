@@ -1,6 +1,6 @@
 """An experiment's feature sets on its data: what each reads at a station, checked for look-ahead."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -25,7 +25,7 @@ class ResolvedInputs:
     """The feature sets with their ablations, and the code of their derived inputs."""
 
     def __init__(self, feature_sets: dict[str, FeatureSet], network: Network) -> None:
-        self._network = network
+        self._task, self._forecast_columns = network.task, network.forecast_columns
         self.feature_sets: dict[str, FeatureSet] = {}
         """The experiment's, each followed by its ablations."""
         self.ablations: dict[str, Ablation] = {}
@@ -42,10 +42,9 @@ class ResolvedInputs:
         derived = [one for features in feature_sets.values() for one in features.derived.values()]
         self.own_code = {one.function: own_code(one.function, kind="function") for one in derived if one.function}
         """The code of each function that a derived input names."""
-        self._checked: set[str] = set()
 
     def archive_columns(self, feature_set: str) -> list[str]:
-        archived = self._network.forecast_columns
+        archived = self._forecast_columns
         named = [name for entry in self.feature_sets[feature_set].known_ahead for name in members(entry, archived)]
         return [name for name in named if name in archived]
 
@@ -53,15 +52,16 @@ class ResolvedInputs:
         functions = {
             path: OwnFunction(code.path, code.sources, code.files, code.folders) for path, code in self.own_code.items()
         }
-        columns = Columns.of(self.feature_sets[feature_set], panel, splits.training_rows, functions)
-        for position, station in enumerate(panel.stations):
-            for derived in columns.derived:
-                if derived.function and self._is_unchecked(station, derived):
-                    check_function(derived, panel, position)
-            for name, ahead in supplied_columns(columns):
-                if self._is_unchecked(station, name, ahead):
-                    check_column(name, ahead, panel, position, self._network.task)
-        return columns
+        return Columns.of(self.feature_sets[feature_set], panel, splits.training_rows, functions)
+
+    def check_look_ahead(self, sets: Sequence[Columns], panel: Panel) -> None:
+        functions = {key(one): one for columns in sets for one in columns.derived if one.function}
+        supplied = dict.fromkeys(one for columns in sets for one in supplied_columns(columns))
+        for position in range(len(panel.stations)):
+            for derived in functions.values():
+                check_function(derived, panel, position)
+            for name, ahead in supplied:
+                check_column(name, ahead, panel, position, self._task)
 
     def beside_chemistry(self, panel: Panel, splits: Splits) -> tuple[str, ...]:
         """The forecasts that all sets with a chemistry forecast read, so that no baseline knows more than those."""
@@ -78,12 +78,6 @@ class ResolvedInputs:
 
     def code_keys(self, features: FeatureSet) -> list[str]:
         return [own_code_key(self.own_code[one.function]) for one in features.derived.values() if one.function]
-
-    def _is_unchecked(self, *subject: object) -> bool:
-        """True the first time only."""
-        is_new = key(subject) not in self._checked
-        self._checked.add(key(subject))
-        return is_new
 
 
 def notes_on_inputs_ahead(feature_set: str, columns: Columns, panel: Panel, splits: Splits) -> Iterator[str]:

@@ -6,12 +6,13 @@ stations whose own test periods nearly agree. All models at those stations then 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ozonelab.errors import NotApplicable
+from ozonelab.samples.clock import Clock
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Splits
 from ozonelab.spec.task import Split
@@ -46,27 +47,40 @@ class Group:
     """Stations with one grid and one split."""
 
     stations: tuple[str, ...]
-    span: tuple[pd.Timestamp, pd.Timestamp]
+    first: datetime
+    last: datetime
     split: Split
-    reported: np.ndarray | None = None
-    """What a split counts in place of each station's own ozone, if there are several."""
+    days: str = ""
+    """If there are several stations, a 1 for each day with ozone. A split counts these in place of their own."""
+
+    @property
+    def span(self) -> tuple[datetime, datetime]:
+        return self.first, self.last
+
+    def __hash__(self) -> int:
+        return hash(self.stations)
 
     def applied_to(self, panel: Panel) -> Panel:
-        return panel if self.reported is None else replace(panel, reported=self.reported)
+        if not self.days:
+            return panel
+        by_day = np.array(list(self.days)) == "1"
+        return replace(panel, reported=by_day.repeat(panel.clock.per_day)[None, : len(panel)])
 
 
 @dataclass(frozen=True)
 class OwnTest:
-    """A station's own test period, and the times of all its ozone in the task."""
+    """A station's own test period, and where it has ozone in the task."""
 
     first: np.datetime64
     last: np.datetime64
-    times: np.ndarray
+    clock: Clock
+    scored: np.ndarray
+    """A bit for each row, since a plan holds this for every station."""
 
     @classmethod
     def of(cls, splits: Splits) -> "OwnTest":
         first, last = splits.clock.times(splits.test_origins[[0, -1]] + splits.leads[[0, -1]])
-        return cls(first, last, splits.clock.times(np.flatnonzero(splits.scored)))
+        return cls(first, last, splits.clock, np.packbits(splits.scored))
 
     def agrees_with(self, other: "OwnTest") -> bool:
         both = self._count(max(self.first, other.first), min(self.last, other.last))
@@ -74,7 +88,8 @@ class OwnTest:
         return both >= _AGREEMENT * either
 
     def _count(self, first: np.datetime64, last: np.datetime64) -> int:
-        return max(int(np.searchsorted(self.times, last, side="right") - np.searchsorted(self.times, first)), 0)
+        start, end = ((time - self.clock.start) // self.clock.step for time in (first, last))
+        return int(np.unpackbits(self.scored)[max(start, 0) : max(end + 1, 0)].sum())
 
 
 def shared_groups(tests: dict[str, OwnTest], join: Callable[[Sequence[str]], tuple[Group, list[str]]]) -> list[Group]:
@@ -96,7 +111,7 @@ def shared_groups(tests: dict[str, OwnTest], join: Callable[[Sequence[str]], tup
     return groups
 
 
-def days_with_ozone(panel: Panel) -> np.ndarray:
+def days_with_ozone(panel: Panel) -> str:
     """Whole days and not rows, so that one more station seldom changes the split of the others."""
-    day = np.arange(len(panel)) // panel.clock.per_day
-    return np.isin(day, day[panel.reported.any(axis=0)])[None]
+    starts = np.arange(0, len(panel), panel.clock.per_day)
+    return "".join(np.where(np.logical_or.reduceat(panel.reported.any(axis=0), starts), "1", "0"))

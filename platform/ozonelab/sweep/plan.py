@@ -1,14 +1,13 @@
 """An experiment and its data, as a list of cells. Every mistake is found here, before anything starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from ozonelab.data.observations import Observations
-from ozonelab.errors import DataError, NotApplicable, SpecError, unknown
+from ozonelab.data.store import StationStore
+from ozonelab.errors import DataError, SpecError, some, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, NETWORK
 from ozonelab.models.definition import Model
 from ozonelab.models.registry import BASELINES, CHEMISTRY_BASELINES
@@ -20,17 +19,19 @@ from ozonelab.samples.ablations import OZONE
 from ozonelab.samples.columns import Columns, chemistry_forecasts, members
 from ozonelab.samples.network import Network
 from ozonelab.samples.panel import Panel
-from ozonelab.samples.splits import Splits
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.models import ModelEntry
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.task import FeatureSet, Preprocessing, Task
+from ozonelab.spread import Spread
 from ozonelab.standards.limits import rule_of
 from ozonelab.sweep.cell import Cell
-from ozonelab.sweep.inputs import ResolvedInputs, notes_on_inputs_ahead
+from ozonelab.sweep.inputs import ResolvedInputs
+from ozonelab.sweep.kept_survey import survey_of
 from ozonelab.sweep.keys import code_key, key
-from ozonelab.sweep.periods import Group, OwnTest, Periods, days_with_ozone, shared_groups
+from ozonelab.sweep.periods import Group, Periods
 from ozonelab.sweep.space import Search
+from ozonelab.sweep.survey import BESIDE_CHEMISTRY, CHEMISTRY, PanelFacts, Surveyor
 
 MAX_CELLS = 100_000
 Models = dict[str, tuple[Model, ModelEntry, Search]]
@@ -64,10 +65,12 @@ def resolve_models(experiment: Experiment) -> Models:
 class Plan:
     """The cells that can run, and why the others cannot."""
 
-    def __init__(self, experiment: Experiment, models: Models, observations: Observations) -> None:
+    def __init__(
+        self, experiment: Experiment, models: Models, observations: StationStore, spread: Spread = map
+    ) -> None:
         self.experiment, self.models, self.observations = experiment, models, observations
         self.task = _with_rule(experiment, observations.unit)
-        self.network = Network(observations, experiment.quality, self.task)
+        self.network = Network(observations, self.task)
         self.goal = Goal.of(experiment, observations.unit)
         self.cells: list[Cell] = []
         self.skipped: list[Skipped] = []
@@ -76,27 +79,35 @@ class Plan:
         self.inputs = ResolvedInputs(experiment.feature_sets, self.network)
         self.feature_sets, self.ablations = self.inputs.feature_sets, self.inputs.ablations
         self.stations = choose_stations(experiment.stations, self.network.stations)
-        self._groups: dict[str, Group] = {}
-        self._code: dict[Pair, str] = {}
+        self._recipes: dict[Pair, tuple[Recipe, str]] = {}
 
-        if NETWORK in self.stations:
-            raise DataError(
-                f"the station name '{NETWORK}' stands for the whole network. Give that station another one."
-            )
+        self._check_stations()
         self._check_delays()
+        clock = self.network.clock(observations.index[self.stations[0]].first)
+        check_metric(experiment.tuning.metric, self.task, clock, self.goal.standard)
         pairs = self.pairs()
         if len(self.stations) * len(pairs) > MAX_CELLS:
             raise SpecError(f"the experiment has more than {MAX_CELLS:,} cells, the limit.")
         pooled = [pair for pair in pairs if self.models[pair[0]][0].pooled]
-        self._held_out = self._stations_held_out(has_pooled=bool(pooled))
-        self._group_stations(share_periods=bool(pooled))
-        for stations in dict.fromkeys(group.stations for group in self._groups.values()) if pooled else ():
-            if set(stations) <= self._held_out:
-                self._skip(stations, pooled, "it is held out, and no station to train on shares its test period")
-            else:
-                self._add(tuple(sorted(stations, key=self._held_out.__contains__)), pooled)
-        for station in self._groups:
-            self._add((station,), [pair for pair in pairs if pair not in pooled])
+        at_stations = [pair for pair in pairs if pair not in pooled]
+        self._surveyor = Surveyor(
+            self.inputs,
+            # Which stations are held out is a matter of a pooled model's panel, and changes no other cell.
+            experiment.split.model_copy(update={"held_out": ()}),
+            experiment.seed,
+            neighbours=experiment.preprocessing.fill == "neighbours",
+            held_out=self._stations_held_out(has_pooled=bool(pooled)),
+            at_stations=tuple(dict.fromkeys(map(_what_is_read, at_stations))),
+            pooled=tuple(dict.fromkeys(map(_what_is_read, pooled))),
+        )
+        survey = survey_of(self._surveyor, self.network, self.stations, spread)
+        self._groups = {station: group for group in survey.groups for station in group.stations}
+        for station, reason in survey.unusable.items():
+            self._skip((station,), pairs, reason)
+        if pooled:
+            self._note_groups(survey.groups, pooled)
+        for facts in survey.panels:
+            self._add(facts, pooled if facts.pooled else at_stations)
 
         only_baselines = all(feature_set == BASELINE for _, feature_set in pairs)
         if not any(only_baselines or cell.feature_set != BASELINE for cell in self.cells):
@@ -123,13 +134,12 @@ class Plan:
         return pairs + [(name, BASELINE) for name in (*BASELINES, *chemistry)]
 
     def panel(self, stations: tuple[str, ...]) -> Panel:
-        """Built when needed and not kept, so that the driver holds the data once."""
-        group = self._groups[stations[0]]
-        neighbours = self.experiment.preprocessing.fill == "neighbours"
-        panel = group.applied_to(
-            self.network.panel(stations, self.inputs.columns, group.span, neighbours, self.inputs.archived)
-        )
-        return replace(panel, held_out=len(self._held_out.intersection(stations)) if len(stations) > 1 else 0)
+        """Built when needed, and not kept."""
+        return self._surveyor.panel(self.network, stations, self._groups[stations[0]])
+
+    def panel_source(self, stations: tuple[str, ...]) -> Callable[[], Panel]:
+        """Holds these stations' data and no more, and builds their panel wherever it is sent."""
+        return self._surveyor.panel_source(self.network, stations, self._groups[stations[0]])
 
     def table(self) -> pd.DataFrame:
         """A row per cell, with its number of trials or the reason why it is skipped."""
@@ -148,89 +158,64 @@ class Plan:
             if members(entry) == [entry] and entry not in self.network.columns:
                 raise SpecError("task.delay: " + unknown("column", entry, self.network.columns))
 
-    def _stations_held_out(self, has_pooled: bool) -> set[str]:
+    def _check_stations(self) -> None:
+        if NETWORK in self.stations:
+            raise DataError(
+                f"the station name '{NETWORK}' stands for the whole network. Give that station another one."
+            )
+        with_ozone = self.network.with_ozone
+        if self.experiment.stations and (without := [name for name in self.stations if name not in with_ozone]):
+            raise DataError(f"station '{without[0]}' has no ozone values. These have: {some(list(with_ozone))}.")
+
+    def _stations_held_out(self, has_pooled: bool) -> tuple[str, ...]:
         if not (names := self.experiment.split.held_out):
-            return set()
+            return ()
         if not has_pooled:
             raise SpecError("split.held_out keeps stations out of a pooled model's training. Add one, such as blend.")
-        held_out = set(choose_stations(names, self.network.stations))
-        self.notes.add(
-            f"Pooled models never trained on {', '.join(sorted(held_out))}. Other models there, baselines too, did."
-        )
-        return held_out
+        held_out = sorted(set(choose_stations(names, self.network.stations)))
+        self.notes.add(f"Pooled models never trained on {some(held_out)}. Other models there, baselines too, did.")
+        return tuple(held_out)
 
-    def _group_stations(self, share_periods: bool) -> None:
-        """Give each station that can be scored its periods, and skip the others."""
-        tests = {}
-        for station in self.stations:
-            if station not in self.network.with_ozone and self.experiment.stations:
-                others = ", ".join(self.network.with_ozone)
-                raise DataError(f"station '{station}' has no ozone values. These have: {others}.")
-            try:
-                if station not in self.network.with_ozone:
-                    raise NotApplicable("no ozone values")
-                group, splits, panel = self._group([station])
-                if reason := splits.lack_of_ozone(panel, 0):
-                    raise NotApplicable(reason)
-            except NotApplicable as reason:
-                self._skip((station,), self.pairs(), str(reason))
-                continue
-            self._groups[station], tests[station] = group, OwnTest.of(splits)
-
-        def join(stations: Sequence[str]) -> tuple[Group, list[str]]:
-            group, splits, panel = self._group(stations)
-            return group, [one for position, one in enumerate(stations) if splits.lack_of_ozone(panel, position)]
-
-        for group in shared_groups(tests, join) if share_periods else ():
-            self._groups |= dict.fromkeys(group.stations, group)
-        if share_periods and len(apart := {group.stations for group in self._groups.values()}) > 1:
+    def _note_groups(self, groups: list[Group], pooled: list[Pair]) -> None:
+        for group in groups:
+            if set(group.stations) <= set(self._surveyor.held_out):
+                self._skip(group.stations, pooled, "it is held out, and no station to train on shares its test period")
+        if len(groups) > 1:
             self.notes.add(
                 "The stations' data ends at different times or differs much in length, so pooled models are fitted "
-                f"apart to each of: {'; '.join(sorted(', '.join(stations) for stations in apart))}."
+                f"apart to each of: {some(sorted(some(group.stations) for group in groups), '; ')}."
             )
 
-    def _group(self, stations: Sequence[str]) -> tuple[Group, Splits, Panel]:
-        span = self.network.span(stations)
-        panel = self.network.panel(stations, (), span, ahead=self.inputs.archived)
-        # Which stations are held out is a matter of a pooled model's panel, and changes no other cell.
-        split = self.experiment.split.model_copy(update={"held_out": ()})
-        group = Group(tuple(stations), span, split, days_with_ozone(panel) if len(stations) > 1 else None)
-        splits = Splits(group.applied_to(panel), self.task, group.split, self.experiment.seed)
-        return replace(group, split=splits.split), splits, panel
-
-    def _add(self, stations: tuple[str, ...], pairs: list[Pair]) -> None:
-        experiment, panel = self.experiment, self.panel(stations)
-        check_metric(experiment.tuning.metric, self.task, panel.clock, self.goal.standard)
-        splits = Splits(panel, self.task, self._groups[stations[0]].split, experiment.seed)
-        self.notes.update(splits.notes)
-        self.periods |= dict.fromkeys(stations, Periods.of(splits))
-        fingerprint = cache(panel.fingerprint)
-        for name, feature_set in pairs:
+    def _add(self, facts: PanelFacts, pairs: list[Pair]) -> None:
+        experiment, stations = self.experiment, facts.stations
+        split = self._groups[stations[0]].split
+        fitted_once = split.model_copy(update={"refit_every": None})
+        self.notes.update(facts.notes)
+        self.periods |= dict.fromkeys(stations, facts.periods)
+        for pair in pairs:
+            name, feature_set = pair
             model, entry, search = self.models[name]
-            try:
-                recipe = self._recipe(name, feature_set, panel, splits)
-            except NotApplicable as reason:
-                self._skip(stations, [(name, feature_set)], str(reason))
+            reads, (recipe, code) = facts.reads[_what_is_read(pair)], self._recipe(pair)
+            columns, features = reads.columns, recipe.features
+            has_no_input = model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar)
+            if reads.skipped or has_no_input:
+                self._skip(stations, [pair], reads.skipped or "the feature set gives this model no input")
                 continue
-            columns = recipe.columns
-            if (name, feature_set) not in self._code:
-                self._code[name, feature_set] = key(code_key(recipe.model), *self.inputs.code_keys(recipe.features))
             if model.pretrained:
                 self.notes.add(f"{name} is pretrained, and may have seen public data such as yours in its training.")
-            self.notes.update(notes_on_inputs_ahead(feature_set, columns, panel, splits))
-            read = [*map(fingerprint, columns.past), *(fingerprint(variable, ahead=True) for variable in columns.ahead)]
+            self.notes.update(reads.notes)
             self.cells.append(
                 Cell(
                     stations=stations,
                     model=name,
                     feature_set=feature_set,
-                    recipe=recipe,
-                    split=splits.split if model.learns else splits.split.model_copy(update={"refit_every": None}),
+                    recipe=replace(recipe, columns=columns),
+                    split=split if model.learns else fitted_once,
                     seed=experiment.seed,
-                    data=key(read),
-                    code=self._code[name, feature_set],
+                    data=reads.fingerprint,
+                    code=code,
                     search=search,
-                    refits=splits.refits if model.learns else 1,
+                    refits=facts.refits if model.learns else 1,
                     repeats=1 if feature_set == BASELINE else experiment.repeats,
                     goal=self.goal,
                     gpus=entry.gpus,
@@ -238,27 +223,31 @@ class Plan:
                 )
             )
 
-    def _recipe(self, name: str, feature_set: str, panel: Panel, splits: Splits) -> Recipe:
-        model, entry, _ = self.models[name]
-        if name in CHEMISTRY_BASELINES:
-            issued = self.inputs.beside_chemistry(panel, splits)
-            if name != "analog":
-                issued = tuple(chemistry_forecasts(issued))
-            as_issued = Preprocessing(bound_inputs=False)
-            return Recipe(model, self.task, FeatureSet(), Columns(ahead=issued, issued=issued), as_issued)
-        if feature_set == BASELINE:
-            return Recipe(model, self.task, FeatureSet(), Columns(), Preprocessing())
-        features = self.feature_sets[feature_set]
-        features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
-        columns = self.inputs.at(feature_set, panel, splits)
-        if model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar):
-            raise NotApplicable("the feature set gives this model no input")
-        return Recipe(
-            model.with_selection(features.select), self.task, features, columns, self.experiment.preprocessing
-        )
+    def _recipe(self, pair: Pair) -> tuple[Recipe, str]:
+        """Without the columns, which depend on the station, and with the key of its code."""
+        if pair not in self._recipes:
+            name, feature_set = pair
+            model, entry, _ = self.models[name]
+            if feature_set == BASELINE:
+                as_issued = name in CHEMISTRY_BASELINES
+                features, preprocessing = FeatureSet(), Preprocessing(bound_inputs=not as_issued)
+            else:
+                features, preprocessing = self.feature_sets[feature_set], self.experiment.preprocessing
+                features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
+                model = model.with_selection(features.select)
+            code = key(code_key(model), *self.inputs.code_keys(features))
+            self._recipes[pair] = Recipe(model, self.task, features, Columns(), preprocessing), code
+        return self._recipes[pair]
 
     def _skip(self, stations: tuple[str, ...], pairs: list[Pair], reason: str) -> None:
         self.skipped += [Skipped(station, *pair, reason) for station in stations for pair in pairs]
+
+
+def _what_is_read(pair: Pair) -> str:
+    model, feature_set = pair
+    if model not in CHEMISTRY_BASELINES:
+        return feature_set
+    return BESIDE_CHEMISTRY if model == "analog" else CHEMISTRY
 
 
 def _with_rule(experiment: Experiment, unit: str | None) -> Task:

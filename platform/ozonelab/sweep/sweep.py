@@ -1,5 +1,6 @@
 """Runs what a plan still lacks."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -12,7 +13,7 @@ from ozonelab.sweep.job import Job, JobResult
 from ozonelab.sweep.keys import key, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.results import results_table
-from ozonelab.sweep.runner.connection import connected
+from ozonelab.sweep.runner.workers import Workers
 from ozonelab.sweep.schedule import Steps, drive
 from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.recorder import CellLabel, is_explained, record_explanation
@@ -35,7 +36,7 @@ def skipped_key(skip: Skip) -> str:
     return key("skipped", tuple(skip))
 
 
-def sweep(plan: Plan, runs: ExperimentRuns, address: str | None, workers: int | None, progress: Progress) -> None:
+def sweep(plan: Plan, runs: ExperimentRuns, workers: Workers, progress: Progress) -> None:
     """Ray starts only if there is something to compute."""
     pending = [cell for cell in plan.cells if not runs.take_finished(cell.key, cell.stations, cell.search_key)]
     skips = [skip for skip in plan.skipped if not runs.take_finished(skipped_key(skip), skip[:1], skipped_key(skip))]
@@ -49,19 +50,31 @@ def sweep(plan: Plan, runs: ExperimentRuns, address: str | None, workers: int | 
 
         @cache
         def pool() -> "Pool":
-            can_grow = stack.enter_context(connected(address, workers))
+            can_grow = workers.start()
             from ozonelab.sweep.runner.pool import Pool
 
-            opened = stack.enter_context(Pool(plan.panel, plan.experiment.timeout.total_seconds(), can_grow))
+            opened = stack.enter_context(Pool(plan.panel_source, plan.experiment.timeout.total_seconds(), can_grow))
             for cell in pending:
                 opened.check_gpus(cell.model, cell.gpus)
             return opened
 
+        def run(cells: list[Cell], steps_of: Callable[[Cell], Steps]) -> None:
+            """A panel leaves the object store when its last cell has ended."""
+            users = Counter(cell.stations for cell in cells)
+
+            def steps(cell: Cell) -> Steps:
+                yield from steps_of(cell)
+                users[cell.stations] -= 1
+                if not users[cell.stations] and pool.cache_info().currsize:
+                    pool().release(cell.stations)
+
+            drive(map(steps, cells), pool, progress.tick)
+
         if pending:
             progress.start(sum(cell.search.trials + 1 for cell in pending))
-            drive((_sweep_cell(plan, runs, cell, progress) for cell in pending), pool, progress.tick)
+            run(pending, lambda cell: _sweep_cell(plan, runs, cell, progress))
         to_explain = cells_to_explain(plan, results_table(plan, runs.current))
-        drive((_explain(runs, cell, progress.say) for cell in to_explain), pool, progress.tick)
+        run(to_explain, lambda cell: _explain(runs, cell, progress.say))
 
 
 def _sweep_cell(plan: Plan, runs: ExperimentRuns, cell: Cell, progress: Progress) -> Steps:

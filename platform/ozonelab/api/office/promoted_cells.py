@@ -10,6 +10,7 @@ import pandas as pd
 
 from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, observations_for, sources
+from ozonelab.data.store import StationStore
 from ozonelab.errors import SpecError, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
 from ozonelab.evaluation.leaderboard import leaderboard, scored
@@ -20,6 +21,7 @@ from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.pipeline.calibration import Calibration
 from ozonelab.pipeline.daily import DailyCalibration
 from ozonelab.pipeline.network import fit_network
+from ozonelab.samples.timing import no_is_late
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name
@@ -75,8 +77,7 @@ class Candidates:
 
     @cached_property
     def data_until(self) -> pd.Timestamp:
-        table = self.plan.observations.table
-        return table["time"][table["o3"].notna()].max()
+        return max(last for _, last in self.plan.network.with_ozone.values())
 
     def fitted(self) -> LoadedChampion:
         loaded = self._refit(self._winners, None)
@@ -147,7 +148,7 @@ class Candidates:
             raise SpecError("the launch ran on a DataFrame, which was not stored. Give the data again.")
         if self._data:  # newer data is given in order to be learned from
             experiment = experiment.model_copy(update={"data": experiment.data.model_copy(update={"end": None})})
-        observations = observations_for(experiment, data)
+        self.observations = observations = observations_for(experiment, data)
         if (unit := self._results.attrs["unit"]) != observations.unit:
             raise SpecError(
                 f"the launch's ozone was in {unit or 'no stated unit'}, and this data's is in "
@@ -156,7 +157,8 @@ class Candidates:
         step = timedelta(seconds=next(iter(self._records.values())).extent.step_seconds)
         if not experiment.task.daily and step != (experiment.task.step or observations.step):
             experiment = experiment.model_copy(update={"task": experiment.task.model_copy(update={"step": step})})
-        return Plan(experiment, resolve_models(experiment), observations)
+        store = StationStore.of(observations, experiment.quality, no_is_late(experiment.task))
+        return Plan(experiment, resolve_models(experiment), store)
 
     def _refit(self, rows: pd.DataFrame, until: pd.Timestamp | None) -> LoadedChampion:
         plan, waiting = self.plan, set(rows[CELL].itertuples(index=False, name=None))

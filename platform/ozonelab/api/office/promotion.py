@@ -154,7 +154,7 @@ def _challenge(registry: Registry, candidates: Candidates, notes: list[str]) -> 
         return None
     with registry.downloaded(version) as folder:
         champion = LoadedChampion.read(folder, with_baselines=False)
-    outcome = challenge(champion, candidates.fitted_until, candidates.plan.observations, candidates.data_until)
+    outcome = challenge(champion, candidates.fitted_until, candidates.observations, candidates.data_until)
     if not outcome:
         notes.append(f"There was no contest with version {version.version}: they share no forecast of the new days.")
     return outcome

@@ -59,7 +59,9 @@ def _simulated(stations: int, years: int, seed: int) -> tuple[Observations, dict
     table = pd.concat([frames[name] for name in sorted(frames)], ignore_index=True)
     table.attrs = {"units": dict(_UNITS), "simulated": True}
     step = pd.Timedelta(hours=1)
-    return Observations(table, step, "ug/m3", dict(_UNITS), simulated=True, formats=["simulated"]), truth
+    return Observations(
+        table, step=step, unit="ug/m3", units=dict(_UNITS), simulated=True, formats=["simulated"]
+    ), truth
 
 
 def _lagged(values: np.ndarray, hours: float) -> np.ndarray:

@@ -80,6 +80,11 @@ _on_cpu = ray.remote(max_retries=0)(_work)
 _on_gpu = ray.remote(max_retries=0, max_calls=1)(_work_on_gpu)
 
 
+@ray.remote(max_retries=TRIES)  # Ray also builds it again if its node is lost
+def _build(source: Callable[[], Any]) -> Any:
+    return source()
+
+
 @dataclass(frozen=True)
 class _Task:
     job: Job
@@ -89,8 +94,8 @@ class _Task:
 
 
 class Pool:
-    def __init__(self, data: Callable[[Any], Any], seconds: float, can_grow: bool) -> None:
-        """`data` gives what a job's `data` names. It is put into Ray's object store once."""
+    def __init__(self, data: Callable[[Any], Callable[[], Any]], seconds: float, can_grow: bool) -> None:
+        """`data` gives a function that builds what a job's `data` names. A task calls it, once for all such jobs."""
         self._data, self._seconds, self._can_grow = data, seconds, can_grow
         self._stored: dict[Hashable, ray.ObjectRef] = {}
         self._running: dict[ray.ObjectRef, _Task] = {}
@@ -141,7 +146,7 @@ class Pool:
 
     def submit(self, job: Job, tried: int = 0) -> None:
         if job.data not in self._stored:
-            self._stored[job.data] = ray.put(self._data(job.data))
+            self._stored[job.data] = _build.remote(self._data(job.data))
         needs = self._needs(job)
         work = _on_gpu if needs["GPU"] else _on_cpu
         # A process that has run with the GPUs hidden cannot use them later. Ray keeps a process to one environment.
@@ -150,6 +155,10 @@ class Pool:
         limits = self._seconds, needs["CPU"], job.preload, versions()
         reference = task.remote(job.function, *limits, self._stored[job.data], *job.arguments)
         self._running[reference] = _Task(job, tried + 1, needs)
+
+    def release(self, data: Hashable) -> None:
+        """Let the object store forget it, once no job needs it."""
+        self._stored.pop(data, None)
 
     def finished(self) -> tuple[Job, JobResult] | None:
         """The next job to end, or None if none does within a moment."""
@@ -161,6 +170,8 @@ class Pool:
         try:
             return task.job, ray.get(ready[0])
         except ray.exceptions.RayError as error:
+            if isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.ObjectLostError):
+                self.release(task.job.data)  # jobs catch their own errors, so this is the data's
             if task.tries < TRIES:
                 self.submit(task.job, task.tries)
                 return None
