@@ -37,6 +37,8 @@ class Capabilities(TypedDict, total=False):
     staged: bool
     """One fit gives the forecasts of all smaller `iterations`: through a regressor's `predict_staged(X, iterations)`,
     or a `Forecaster`'s `fit_predict_stages(training, samples, iterations)`."""
+    quick: bool
+    """A fit takes no longer than preparing its inputs, so one job takes many of its refits."""
     quantiles: bool
     """Its `Forecast` holds quantiles of its own."""
     pretrained: bool

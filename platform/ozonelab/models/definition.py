@@ -40,6 +40,8 @@ class Model:
     """The models that this one blends. `part__name` is a parameter of a part."""
     tabular: bool = True
     prunable: bool = False
+    updates: bool = False
+    """Its `Forecaster` is `Updatable`: a refit starts from the sums of the one before."""
     selection: str | None = None
     """The method of the feature selection that comes before it."""
     weights: str = ""
@@ -55,6 +57,7 @@ class Model:
     rows: int = 40_000
     column_names: bool = False
     staged: bool = False
+    quick: bool = False
     quantiles: bool = False
     pretrained: bool = False
     revision: str = ""

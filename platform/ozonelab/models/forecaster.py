@@ -31,6 +31,12 @@ class Forecaster(BaseEstimator, ABC):
         """As `fit` and `predict`. A model may do less work here, as the fit is not kept."""
         return self.fit(training).predict(samples)
 
+    def fit_predict_variants(
+        self, variants: Sequence[Self], training: Samples, samples: Samples
+    ) -> Sequence[np.ndarray | Forecast]:
+        """The forecast of each of these copies of the model, which differ in their settings and may share work."""
+        return [variant.fit_predict(training, samples) for variant in variants]
+
     def fit_predict_stages(
         self, training: Samples, samples: Samples, stages: Sequence[int]
     ) -> Sequence[np.ndarray | Forecast]:

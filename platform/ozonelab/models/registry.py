@@ -81,6 +81,8 @@ def bagged(model: Model) -> Model:
         with_leads={},
         staged=model.tabular,
         prunable=False,
+        updates=False,
+        quick=False,
         quantiles=False,
         sources={},
         files={},
@@ -94,16 +96,22 @@ def hourly(model: Model, summary: str = "", space: dict[str, Any] | None = None,
     return _series("series.own_hour:OwnHour", summary, space, {"lags": 2} | params, inner=model)
 
 
+_NAIVE: dict[str, Any] = {"learns": False, "quick": True}
+_SUMMED: dict[str, Any] = {"quick": True, "updates": True}
 BASELINES = {
-    "persistence": _series("baselines:Persistence", "Baseline: the newest known value", learns=False, history_days=0),
+    "persistence": _series("baselines:Persistence", "Baseline: the newest known value", history_days=0, **_NAIVE),
     "yesterday": _series(
-        "baselines:SameHour", "Baseline: the newest value at the same clock time", learns=False, history_days=1
+        "baselines:SameHour", "Baseline: the newest value at the same clock time", history_days=1, **_NAIVE
     ),
     "recent_mean": _series(
-        "baselines:SameHour", "Baseline: the mean of the last 7 such values", params={"days": 7}, learns=False
+        "baselines:SameHour", "Baseline: the mean of the last 7 such values", params={"days": 7}, **_NAIVE
     ),
     "climatology": _model(
-        "baselines:Climatology", "Baseline: the training mean by month and hour", tabular=False, reads_gaps=True
+        "baselines:Climatology",
+        "Baseline: the training mean by month and hour",
+        tabular=False,
+        reads_gaps=True,
+        **_SUMMED,
     ),
 }
 
@@ -142,7 +150,10 @@ _TABULAR = {
     ),
     "bagged_mlp": _model("tabular.mlp:BaggedMLP", "Bag of one-layer networks", _BAG, staged=True),
     "linear": _model(
-        "tabular.linear:Linear", "Least squares, with its equation and diagnostics", strategy=Strategy.PER_LEAD
+        "tabular.linear:Linear",
+        "Least squares, with its equation and diagnostics",
+        strategy=Strategy.PER_LEAD,
+        **_SUMMED,
     ),
     "ridge": _model(
         "tabular.linear:Ridge",
@@ -150,6 +161,7 @@ _TABULAR = {
         {"alpha": _log(0.01, 30000.0)},
         {"alpha": 1.0},
         strategy=Strategy.PER_LEAD,
+        **_SUMMED,
     ),
     "lasso": _model("tabular.linear:Lasso", "Lasso regression", {"alpha": _log(0.001, 3.0)}, {"alpha": 0.1}),
     "pls": _model("tabular.linear:PLS", "Partial least squares", {"components": _span(1, 10)}),

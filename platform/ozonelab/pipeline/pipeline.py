@@ -49,6 +49,12 @@ class Pipeline:
         output = self.model.fit_predict(training, self.preparation.samples(panel, fold.test))
         return self._to_ozone(output, panel, fold.test)
 
+    def fit_predict_variants(self, panel: Panel, fold: Fold, variants: Sequence[Forecaster]) -> list[Forecast]:
+        """The same for each of several settings of the model, from one preparation."""
+        training = self._training(panel, fold)
+        outputs = self.model.fit_predict_variants(variants, training, self.preparation.samples(panel, fold.test))
+        return [self._to_ozone(output, panel, fold.test) for output in outputs]
+
     def fit_predict_stages(self, panel: Panel, fold: Fold, stages: Sequence[int]) -> list[Forecast]:
         """The same at each number of iterations, from one fit."""
         training = self._training(panel, fold)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ozonelab.models.definition import Model
 from ozonelab.samples.columns import Columns
-from ozonelab.spec.task import FeatureSet, Preprocessing, Task
+from ozonelab.spec.methods import Strategy, Transform
+from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
 
 if TYPE_CHECKING:
     from ozonelab.pipeline.pipeline import Pipeline
@@ -23,6 +24,20 @@ class Recipe:
     @property
     def reads_ozone(self) -> bool:
         return self.model.reads_ozone or self.features.reads_ozone
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a fit is so short that sharing its preparation gains more than a second worker would."""
+        return self.model.quick and not self.model.pooled and not self.model.selection
+
+    def updates_refits(self, split: Split) -> bool:
+        """Whether each refit can start from the one before, since all but a few rows of its table stay as they were."""
+        model, preprocessing = self.model, self.preprocessing
+        by_lead = not model.tabular or model.strategy == Strategy.PER_LEAD or len(self.task.leads) == 1
+        transforms = set(model.transforms) - ({Transform.FADE} if len(self.task.leads) == 1 else set())
+        rows_stay = preprocessing.fill in ("carry", "profile") and preprocessing.outliers == "keep"
+        rewritten = split.window or self.features.yearly_cycle or self.columns.issued or transforms
+        return model.updates and self.is_quick and by_lead and rows_stay and not rewritten
 
     def pipeline(self, params: Mapping[str, Any], seed: int) -> "Pipeline":
         # Planning needs recipes, and should not wait for scikit-learn.

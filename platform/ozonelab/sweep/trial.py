@@ -81,14 +81,18 @@ def validation_tables(panel: Panel, cell: Cell, splits: Splits, forecast: Foreca
 def validate(
     panel: Panel, cell: Cell, settings: Sequence[dict[str, Any]], prune_above: list[float] | None
 ) -> list[Validation]:
-    """Several settings differ only in `iterations`, and are read from one fit."""
+    """The settings share a preparation. Those of a staged model differ only in `iterations`, and share one fit."""
+    model = cell.recipe.model
+    if len(settings) > 1 and not model.staged and (cell.recipe.columns.issued or model.prunable):
+        # Each needs its fitted model afterwards.
+        return [result for setting in settings for result in validate(panel, cell, [setting], prune_above)]
     splits, started = splits_of(cell, panel), perf_counter()
     observed = validation_targets(panel, splits)
     learned = len(panel.stations) - panel.held_out
     observed[learned:] = np.nan  # a station that is held out has no say in tuning either
     if np.isnan(observed).all():
         raise NotApplicable("no valid ozone in the validation period")
-    stages = [setting["iterations"] for setting in settings] if len(settings) > 1 else []
+    stages = [setting["iterations"] for setting in settings] if len(settings) > 1 and model.staged else []
     setting = settings[0] | ({"iterations": max(stages)} if stages else {})
     folds: list[list[Forecast]] = []
     details: dict[str, Any] = {}
@@ -99,12 +103,15 @@ def validate(
         pipeline = cell.recipe.pipeline(setting | pruning, cell.seed)
         if stages:
             folds.append(pipeline.fit_predict_stages(panel, fold, stages))
+        elif len(settings) > 1:
+            variants = [cell.recipe.pipeline(one, cell.seed).model for one in settings]
+            folds.append(pipeline.fit_predict_variants(panel, fold, variants))
         elif cell.recipe.columns.issued and fold is splits.validation[-1]:
             folds.append([pipeline.fit(panel, fold).forecast(panel, fold.test)])
             unaided_factor = _unaided_factor(pipeline, panel, cell, splits, fold, folds[-1][0])
         else:
             folds.append([pipeline.fit_predict(panel, fold)])
-        if cell.recipe.model.prunable and not details:
+        if model.prunable and not details:
             details = pipeline.model.describe()
     seconds = (perf_counter() - started) / len(settings)
 
