@@ -22,6 +22,7 @@ BENCHMARKS = [
     "large_store",
     "families",
     "scaling",
+    "national",
 ]
 
 PEERS = ["trees", "classical", "series", "deep", "backtest"]
