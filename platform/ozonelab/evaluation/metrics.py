@@ -1,7 +1,7 @@
 """Scores of predictions against measurements. One that is undefined is NaN, never 0 or infinite."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -81,9 +81,14 @@ METRICS: dict[str, Callable[[Pairs], float]] = {
 
 
 def scores(
-    observed: ArrayLike, predicted: ArrayLike, lower: ArrayLike | None = None, upper: ArrayLike | None = None
+    observed: ArrayLike,
+    predicted: ArrayLike,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
+    *,
+    metrics: Iterable[str] = METRICS,
 ) -> dict[str, float]:
-    """`n` and every metric over the measured rows; with an interval, its `coverage` and mean `width` too."""
+    """`n` and the metrics over the measured rows; with an interval, its `coverage` and mean `width` too."""
     measured = ~np.isnan(np.asarray(observed, dtype=float))
 
     def kept(values: ArrayLike) -> np.ndarray:
@@ -92,7 +97,7 @@ def scores(
     with np.errstate(over="ignore", invalid="ignore"):
         pairs = Pairs(kept(observed), kept(predicted))
         defined = pairs.n > 0 and math.isfinite(pairs.squared_error)
-        result = {"n": pairs.n} | {name: float(f(pairs)) if defined else math.nan for name, f in METRICS.items()}
+        result = {"n": pairs.n} | {name: float(METRICS[name](pairs)) if defined else math.nan for name in metrics}
         if lower is not None and upper is not None:
             low, high = kept(lower), kept(upper)
             width = high - low

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.probability import warning_cases
+from ozonelab.evaluation.probability import BOUNDS, OBSERVED, PROBABILITIES, Table, warning_cases
 from ozonelab.pipeline.errors import Cases, DayErrors
 from ozonelab.pipeline.quantiles import KNOTS, chance_above, interval_levels
 from ozonelab.pipeline.warnings import Choice, Threshold
@@ -21,9 +22,6 @@ COLUMNS = [
     *["observed_maximum", "maximum", "maximum_lower", "maximum_upper", "maximum_probability", "alert_probability"],
 ]
 """What users get. Inside, the table also holds what a calibration learns from."""
-OBSERVED = {Measure.MDA8: "observed", Measure.MAXIMUM: "observed_maximum"}
-BOUNDS = {Measure.MDA8: ("lower", "upper"), Measure.MAXIMUM: ("maximum_lower", "maximum_upper")}
-PROBABILITIES = {Measure.MDA8: ("probability",), Measure.MAXIMUM: ("maximum_probability", "alert_probability")}
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,7 @@ class DailyCalibration:
     threshold: Threshold = field(default_factory=Threshold)
 
     @classmethod
-    def fit(
-        cls, estimates: Sequence[pd.DataFrame], goal: Goal, unaided_factor: float = 1.0
-    ) -> list["DailyCalibration"]:
+    def fit(cls, estimates: Sequence[Table], goal: Goal, unaided_factor: float = 1.0) -> list["DailyCalibration"]:
         """One for each table. They share their threshold, as a station seldom has enough exceedances of its own."""
         errors = []
         for table in estimates:
@@ -70,35 +66,39 @@ class DailyCalibration:
         if goal.warn_above:
             threshold = Threshold(goal.warn_above, Choice.USER)
         else:
-            days = pd.concat([cls(own).table(table, goal) for own, table in zip(errors, estimates, strict=True)])
-            days = as_known(days)
-            judged, probability, happened = warning_cases(days, goal.standard)
-            threshold = Threshold.choose(probability, happened, days["day"].to_numpy()[judged])
+            threshold = _best_threshold([cls(own) for own in errors], estimates, goal)
         return [cls(own, threshold) for own in errors]
 
     def table(self, estimates: pd.DataFrame, goal: Goal) -> pd.DataFrame:
-        columns: dict[str, np.ndarray] = {}
+        return pd.concat([estimates, to_frame(self.columns(estimates, goal), estimates.index)], axis=1)
+
+    def columns(self, estimates: Table, goal: Goal) -> dict[str, Any]:
+        """Those that the daily table adds to its estimates."""
+        columns: dict[str, Any] = {}
         for measure in Measure:
-            columns |= self._distribution(_cases(estimates, measure), estimates, measure, goal)
-        return self.judged(pd.concat([estimates, pd.DataFrame(columns, estimates.index)], axis=1), goal)
+            columns |= self._distribution(estimates, measure, goal)
+        return columns | self._verdicts(columns, goal)
 
     def judged(self, days: pd.DataFrame, goal: Goal) -> pd.DataFrame:
-        """With the warning and the category. Without a probability there is no warning, and no all-clear either."""
-        chance = days["probability"].to_numpy()
-        if Measure.MDA8 not in self.errors:
-            chance = days["maximum_probability"].to_numpy()
-        warning = pd.arrays.BooleanArray(chance > self.threshold.probability, np.isnan(chance))
-        category = goal.standard.category(days["mda8"].to_numpy(), days["maximum"].to_numpy()) if goal.standard else ""
-        return days.assign(warning=warning, category=pd.Series(category, days.index, "str"))
+        """With the warning and the category."""
+        return days.assign(**self._verdicts(days, goal)).astype({"category": "str"})
 
-    def _distribution(
-        self, cases: Cases, estimates: pd.DataFrame, measure: Measure, goal: Goal
-    ) -> dict[str, np.ndarray]:
+    def _verdicts(self, days: Table, goal: Goal) -> dict[str, Any]:
+        """Without a probability there is no warning, and no all-clear either."""
+        chance = np.asarray(days["probability" if Measure.MDA8 in self.errors else "maximum_probability"])
+        warning = pd.arrays.BooleanArray(chance > self.threshold.probability, np.isnan(chance))
+        if not goal.standard:
+            return {"warning": warning, "category": np.full(len(chance), "", object)}
+        return {"warning": warning, "category": goal.standard.category(days["mda8"], days["maximum"])}
+
+    def _distribution(self, estimates: Table, measure: Measure, goal: Goal) -> dict[str, np.ndarray]:
+        cases = _cases(estimates, measure)
         names = [measure.value, *BOUNDS[measure], *PROBABILITIES[measure]]
-        columns = dict.fromkeys(names, np.full(len(estimates), np.nan)) | {measure.value: cases.point}
+        columns = dict.fromkeys(names, np.full(len(cases.point), np.nan)) | {measure.value: cases.point}
         if not (errors := self.errors.get(measure)):
             return columns
-        reached = estimates[f"reached_{measure}"].fillna(0).to_numpy()
+        reached = np.asarray(estimates[f"reached_{measure}"])
+        reached = np.where(np.isnan(reached), 0, reached)
         levels = [0.5, *interval_levels(goal.coverage), *KNOTS]
         quantiles = errors.quantiles(cases.point, cases.horizon, errors.drift(cases), levels)
         columns |= dict(zip(names, np.maximum(quantiles[:, :3].T, reached), strict=False))
@@ -108,9 +108,33 @@ class DailyCalibration:
         return columns
 
 
-def as_known(days: pd.DataFrame) -> pd.DataFrame:
-    """With the outcomes as a forecaster knew them, since the final quality checks may have looked further ahead."""
-    return days.assign(**{name: days[f"measured_{measure}"] for measure, name in OBSERVED.items()})
+def to_frame(columns: dict[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """The categories are text even where there is no row to tell by."""
+    return pd.DataFrame(columns | {"category": pd.array(columns["category"], "str")}, index)
+
+
+def known_outcomes(estimates: Table) -> dict[str, np.ndarray]:
+    """The observed columns as a forecaster knew them, since the final quality checks may have looked further ahead."""
+    return {name: np.asarray(estimates[f"measured_{measure}"]) for measure, name in OBSERVED.items()}
+
+
+def _best_threshold(calibrations: list[DailyCalibration], estimates: Sequence[Table], goal: Goal) -> Threshold:
+    # The highest hour is warned of only where there is no MDA8.
+    measure = Measure.MDA8 if any(Measure.MDA8 in one.errors for one in calibrations) else Measure.MAXIMUM
+    tables = [
+        {"day": np.asarray(table["day"]), "probability": np.full(len(table["day"]), np.nan)}
+        | known_outcomes(table)
+        | calibration._distribution(table, measure, goal)
+        for calibration, table in zip(calibrations, estimates, strict=True)
+    ]
+    days = joined(tables)
+    judged, probability, happened = warning_cases(days, goal.standard)
+    return Threshold.choose(probability, happened, days["day"][judged])
+
+
+def joined(tables: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The rows of tables that have the same columns."""
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _limits(standard: Standard | None, measure: Measure) -> list[tuple[str, float, float]]:
@@ -122,13 +146,13 @@ def _limits(standard: Standard | None, measure: Measure) -> list[tuple[str, floa
     return [(name, limit, 0) for name, limit in zip(PROBABILITIES[measure], standard.limits_1h, strict=False)]
 
 
-def _cases(estimates: pd.DataFrame, measure: Measure) -> Cases:
+def _cases(estimates: Table, measure: Measure) -> Cases:
     return Cases(
-        point=estimates[f"estimate_{measure}"].to_numpy(),
-        measured=estimates[f"measured_{measure}"].to_numpy(),
-        horizon=estimates["days_ahead"].to_numpy(),
-        day=estimates["day"].to_numpy().astype("datetime64[D]").astype(int),
-        known_day=estimates["known_day"].to_numpy(),
-        unaided=estimates["unaided"].to_numpy(),
-        teaches=estimates["teaches"].to_numpy(),
+        point=np.asarray(estimates[f"estimate_{measure}"]),
+        measured=np.asarray(estimates[f"measured_{measure}"]),
+        horizon=np.asarray(estimates["days_ahead"]),
+        day=np.asarray(estimates["day"]).astype("datetime64[D]").astype(int),
+        known_day=np.asarray(estimates["known_day"]),
+        unaided=np.asarray(estimates["unaided"]),
+        teaches=np.asarray(estimates["teaches"]),
     )

@@ -1,7 +1,7 @@
 """The daily values of the days that forecasts reach: what was measured, and what the forecast hours give."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,11 @@ from ozonelab.samples.clock import Clock
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.timing import delay, in_scope, is_origin
 from ozonelab.spec.task import Task
-from ozonelab.standards.daily import Measure, daily_maximum, mda8
+from ozonelab.standards.daily import SHARE_NEEDED, Measure, daily_maximum, mda8
 from ozonelab.standards.limits import Standard
 
 DAILY_METRICS = ("brier", "mda8_rmse", "mda8_mae")
 _DEFAULT_ORIGIN_HOUR = 23
-_ENOUGH = 0.75
-"""The share of an hour's steps that its mean needs, and of a day's hours that the leads must reach."""
 _EARLY_HOURS = 10
 """The hours before this one seldom decide a day's value, so a gap in them need not cost today its forecast."""
 _BRIDGED_HOURS = 3
@@ -68,7 +66,7 @@ def days_ahead(task: Task, clock: Clock) -> np.ndarray:
     first, last = (np.array([origin, origin + task.horizon]) + 1) * 24 / clock.per_day
     days = np.arange(int(last // 24) + 1)
     start, end = 24 * days + task.hours[0], 24 * days + task.hours[1]
-    return days[(first < end) & (last - start >= _ENOUGH * (end - start))]
+    return days[(first < end) & (last - start >= SHARE_NEEDED * (end - start))]
 
 
 class Days:
@@ -79,18 +77,19 @@ class Days:
         self.positions = np.flatnonzero(is_daily_origin(task, panel.clock, origins) & bool(len(self.ahead)))
         """Of the daily origins among those given."""
         self.origins = origins[self.positions]
-        per_day = panel.clock.per_day
-        # Each origin's own series runs from the day before it to the day after its last.
-        self._rows = (self.origins // per_day - 1)[:, None] * per_day + np.arange(
-            (self.ahead.max(initial=0) + 3) * per_day
-        )
 
     def of_measured(self, ozone: np.ndarray, standard: Standard | None) -> dict[Measure, np.ndarray]:
         """`ozone` is stations × rows."""
         return self.of_series(ozone, standard.mda8 if standard else self._mda8_of(None))
 
     def of_series(self, ozone: np.ndarray, rule: Callable[[np.ndarray], np.ndarray]) -> dict[Measure, np.ndarray]:
-        return self._values(self._hours(take(ozone, self._rows)), rule)
+        if not len(self.origins):
+            return self._values(np.empty((len(ozone), 0, 0)), rule, self.ahead)
+        # All origins see the same measurements, so one series serves them: from the day before the first day wanted.
+        days = self._day_rows() // self._per_day
+        first = days.min() - 1
+        rows = np.arange(first * self._per_day, (days.max() + 2) * self._per_day)
+        return self._values(self._hours(take(ozone, rows)), rule, days - first)
 
     def of_curve(
         self, point: np.ndarray, rule: Callable[[np.ndarray], np.ndarray] | None = None
@@ -104,7 +103,7 @@ class Days:
             end = 24 + ((self.origins[:1] % self._per_day + 1 + self.task.horizon) * 24 // self._per_day).sum()
             hours[..., end : end + 24] = hours[..., end - 24 : end][..., : max(hours.shape[-1] - end, 0)]
         in_season = in_scope(self.task.model_copy(update={"hours": (0, 24)}), self.panel.clock, self._day_rows())
-        values = self._values(hours, rule or INSIDE_THE_DAY)
+        values = self._values(hours, rule or INSIDE_THE_DAY, 1 + self.ahead)
         return {measure: np.where(in_season, value, np.nan) for measure, value in values.items()}
 
     def of_forecast(self, forecast: Forecast, standard: Standard | None) -> dict[Measure, np.ndarray]:
@@ -129,28 +128,29 @@ class Days:
 
     def reached(self, standard: Standard | None) -> dict[Measure, np.ndarray]:
         """The least that each day's values can be, given the hours already measured."""
-        return self._values(
-            np.nan_to_num(self._hours(self._known())), standard.mda8 if standard else self._mda8_of(None)
-        )
+        hours = self._hours(self._known)
+        rule = standard.mda8 if standard else self._mda8_of(None)
+        return self._values(np.where(np.isnan(hours), 0, hours), rule, 1 + self.ahead)
 
     def share_of_leads(self, marked: np.ndarray) -> np.ndarray:
-        """The mean of stations × origins × leads over each day's leads."""
+        """The mean of stations × daily origins × leads over each day's leads."""
         lead_day = (self.origins[:1, None] % self._per_day + np.array(self.task.leads)) // self._per_day
         inside = self.ahead == lead_day.T if len(self.origins) else np.zeros((marked.shape[2], len(self.ahead)))
-        return marked[:, self.positions] @ (inside / np.maximum(inside.sum(axis=0), 1))
+        return marked @ (inside / np.maximum(inside.sum(axis=0), 1))
 
     def index(self) -> pd.DataFrame:
         """A row for each origin and day, in the arrays' order."""
+        return pd.DataFrame(self.index_columns())
+
+    def index_columns(self) -> dict[str, np.ndarray]:
         clock, repeats = self.panel.clock, len(self.ahead)
         known = newest_whole_day(self.task, clock, self.origins, _NEXT_MORNING_HOURS)
-        return pd.DataFrame(
-            {
-                "origin": clock.times(self.origins).repeat(repeats),
-                "day": day_numbers(clock, self._day_rows()).ravel().astype("datetime64[D]").astype("datetime64[us]"),
-                "days_ahead": np.tile(self.ahead, len(self.origins)),
-                "known_day": known.repeat(repeats),
-            }
-        )
+        return {
+            "origin": clock.times(self.origins).repeat(repeats),
+            "day": day_numbers(clock, self._day_rows()).ravel().astype("datetime64[D]").astype("datetime64[us]"),
+            "days_ahead": np.tile(self.ahead, len(self.origins)),
+            "known_day": known.repeat(repeats),
+        }
 
     @property
     def _per_day(self) -> int:
@@ -159,12 +159,19 @@ class Days:
     def _day_rows(self) -> np.ndarray:
         return (self.origins[:, None] // self._per_day + self.ahead) * self._per_day
 
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """Each origin's own series runs from the day before it to the day after its last."""
+        first = (self.origins // self._per_day - 1) * self._per_day
+        return first[:, None] + np.arange((self.ahead.max(initial=0) + 3) * self._per_day)
+
+    @cached_property
     def _known(self) -> np.ndarray:
         arrived = self._rows <= self.origins[:, None] - delay(self.task, self.panel.clock, "o3")
         return np.where(arrived, take(self.panel.values["o3"], self._rows), np.nan)
 
     def _joined(self, point: np.ndarray) -> np.ndarray:
-        series, targets = self._known(), self.origins[:, None] + np.array(self.task.leads)
+        series, targets = self._known.copy(), self.origins[:, None] + np.array(self.task.leads)
         forecast = np.where(in_scope(self.task, self.panel.clock, targets), point[:, self.positions], np.nan)
         series[:, np.arange(len(targets))[:, None], targets - self._rows[:, :1]] = forecast
         if not self.task.daily and len(targets):
@@ -182,18 +189,23 @@ class Days:
         per_hour = self._per_day // 24
         if per_hour <= 1:
             return series
-        steps = series.reshape(*series.shape[:2], series.shape[2] // per_hour, per_hour)
-        counts = (~np.isnan(steps)).sum(axis=3)
-        return np.nansum(steps, axis=3) / np.where(counts >= _ENOUGH * per_hour, counts, np.nan)
+        steps = series.reshape(*series.shape[:-1], series.shape[-1] // per_hour, per_hour)
+        counts = (~np.isnan(steps)).sum(axis=-1)
+        return np.nansum(steps, axis=-1) / np.where(counts >= SHARE_NEEDED * per_hour, counts, np.nan)
 
-    def _values(self, series: np.ndarray, rule: Callable[[np.ndarray], np.ndarray]) -> dict[Measure, np.ndarray]:
-        values = {measure: np.full((*series.shape[:2], len(self.ahead)), np.nan) for measure in Measure}
+    def _values(
+        self, series: np.ndarray, rule: Callable[[np.ndarray], np.ndarray], days: np.ndarray
+    ) -> dict[Measure, np.ndarray]:
+        """`days` count from the start of the series."""
+        values = {measure: np.full((len(series), len(self.origins), len(self.ahead)), np.nan) for measure in Measure}
+        if not len(self.origins):
+            return values
         if self.task.daily:
-            values[_TARGETS[self.task.target]] = series[..., 1 + self.ahead]
-        elif len(self.origins):
-            if self.task.hours == (0, 24):
-                values[Measure.MDA8] = rule(series)[..., 1 + self.ahead]
-            values[Measure.MAXIMUM] = daily_maximum(series, self.task.hours)[..., 1 + self.ahead]
+            values[_TARGETS[self.task.target]] = series[..., days]
+            return values
+        if self.task.hours == (0, 24):
+            values[Measure.MDA8] = rule(series)[..., days]
+        values[Measure.MAXIMUM] = daily_maximum(series, self.task.hours)[..., days]
         return values
 
 

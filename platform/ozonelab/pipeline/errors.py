@@ -1,8 +1,9 @@
 """How large a model's errors are: in general, from validation, and lately, from those known at each origin."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,14 +42,25 @@ class Cases:
     teaches: np.ndarray
     """Whether later forecasts learn from this one's error."""
 
-    def __getitem__(self, rows: np.ndarray) -> "Cases":
-        return Cases(*(getattr(self, one.name)[rows] for one in fields(self)))
+    def __getitem__(self, marked: np.ndarray) -> "Cases":
+        return self if marked.all() else Cases(*(values[marked] for values in vars(self).values()))
 
-    def __add__(self, other: "Cases") -> "Cases":
-        return Cases(*(np.concatenate([getattr(self, one.name), getattr(other, one.name)]) for one in fields(self)))
+    @staticmethod
+    def joined(periods: Sequence["Cases"]) -> "Cases":
+        return Cases(*map(np.concatenate, zip(*(vars(one).values() for one in periods), strict=True)))
 
     def with_errors(self) -> "Cases":
         return self[~np.isnan(self.point + self.measured)]
+
+
+class _ErrorsByDay(NamedTuple):
+    days: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+
+    def newest(self) -> dict[int, tuple[float, float]]:
+        days, means, squares = (values[-MEMORY_DAYS:].tolist() for values in self)
+        return dict(zip(days, zip(means, squares, strict=True), strict=True))
 
 
 class Drift(NamedTuple):
@@ -86,43 +98,55 @@ class Errors(ABC):
 
     def drift(self, cases: Cases) -> Drift:
         """For each case, from the errors known at its origin."""
-        history, widening = self._errors_by_day(cases) | self.recent, _widening(cases, self.unaided_factor)
-        known_days, position = np.unique(cases.known_day, return_inverse=True)
-        if not history:
-            return Drift(np.zeros_like(widening), _USUAL_RMS * widening)
-        days = np.array(sorted(history))
-        wanted = known_days[:, None] - np.arange(MEMORY_DAYS)
-        found = np.minimum(np.searchsorted(days, wanted), len(days) - 1)
-        weights = _DAY_WEIGHTS * (days[found] == wanted)
-        means, squares = (weights * np.array([history[day] for day in days]).T[:, found]).sum(axis=2)
-        total = weights.sum(axis=1) + _USUAL_WEIGHT
+        return self._drift(cases, self._errors_by_day(cases, self._relative(cases)))
+
+    def _drift(self, cases: Cases, errors: _ErrorsByDay) -> Drift:
+        if not len(cases.point):
+            return Drift(np.empty(0), np.empty(0))
+        first, last = cases.known_day.min(), cases.known_day.max()
+        start = first - MEMORY_DAYS + 1
+        # For each day from `start` on: whether it has errors, their mean and their mean square.
+        history = np.zeros((3, last - start + 1))
+        remembered = np.array(list(self.recent), int), *np.reshape(list(self.recent.values()), (-1, 2)).T
+        for days, means, squares in (errors, remembered):
+            inside = (days >= start) & (days <= last)
+            history[:, days[inside] - start] = np.array([np.ones(len(days)), means, squares])[:, inside]
+        weights, means, squares = (np.convolve(values, _DAY_WEIGHTS, "valid") for values in history)
+        total = weights + _USUAL_WEIGHT
         bias, square = means / total, (squares + _USUAL_WEIGHT * _USUAL_RMS**2) / total
         # A spell of weather looks like a bias too, so a small one is mostly ignored.
-        shift = bias**3 / (bias**2 + _CHANCE_BIAS**2 * square)
+        shift = bias * bias**2 / (bias**2 + _CHANCE_BIAS**2 * square)
         scale = np.sqrt(square - 2 * shift * bias + shift**2)
-        return Drift(shift[position], scale[position] * widening)
+        position = cases.known_day - first
+        return Drift(shift[position], scale[position] * _widening(cases, self.unaided_factor))
 
     def _relative(self, cases: Cases) -> np.ndarray:
         return (cases.measured - self.centre(cases.point, cases.horizon)) / self.spread(cases.point, cases.horizon)
 
-    def _without_drift(self, cases: Cases) -> np.ndarray:
-        drift = self.drift(cases)
-        return (self._relative(cases) - drift.shift) / drift.scale
+    def _without_drift(self, cases: Cases) -> tuple[np.ndarray, _ErrorsByDay]:
+        """The relative errors less their drift, and the errors by day that the drift came from."""
+        relative = self._relative(cases)
+        by_day = self._errors_by_day(cases, relative)
+        drift = self._drift(cases, by_day)
+        return (relative - drift.shift) / drift.scale, by_day
 
-    def _errors_by_day(self, cases: Cases) -> dict[int, tuple[float, float]]:
-        cases = cases[cases.teaches].with_errors()
-        days, position = np.unique(cases.day, return_inverse=True)
-        errors = np.clip(self._relative(cases) / _widening(cases, self.unaided_factor), -_WORST_DAY, _WORST_DAY)
-        means = [group_means(position, values).tolist() for values in (errors, errors**2)]
-        return dict(zip(days.tolist(), zip(*means, strict=True), strict=True))
-
-    def _remembering(self, cases: Cases) -> Self:
-        return replace(self, recent=dict(list(self._errors_by_day(cases).items())[-MEMORY_DAYS:]))
+    def _errors_by_day(self, cases: Cases, relative: np.ndarray) -> _ErrorsByDay:
+        teaches = cases.teaches & ~np.isnan(relative)
+        errors = (relative / _widening(cases, self.unaided_factor))[teaches].clip(-_WORST_DAY, _WORST_DAY)
+        first = cases.day.min() if len(cases.day) else 0
+        position = cases.day[teaches] - first
+        counts = np.bincount(position)
+        days = np.flatnonzero(counts)
+        means, squares = (np.bincount(position, values)[days] / counts[days] for values in (errors, errors**2))
+        return _ErrorsByDay(first + days, means, squares)
 
 
 def _seasons_seen(cases: Cases) -> float:
     """From 0 to 1. A bias that was seen in part of the year may be its reverse in the rest, so it counts for less."""
-    return min(len(np.unique(cases.day % 365 // 7)) / 48, 1) ** 3
+    first = cases.day.min()
+    days = first + np.flatnonzero(np.bincount(cases.day - first))
+    weeks = np.count_nonzero(np.bincount(days % 365 // 7))
+    return min(int(weeks) / 48, 1) ** 3
 
 
 def _widening(cases: Cases, unaided_factor: float) -> np.ndarray:
@@ -155,8 +179,9 @@ class StepErrors(Errors):
             lead_factors=_by_lead(misses / np.interp(cases.point, ozone_levels, typical), cases.horizon, leads),
             unaided_factor=unaided_factor,
         )
-        shapes = Shapes.fit(cases.point, sized._without_drift(cases), group, _seasons_seen(cases))
-        return replace(sized, shapes=shapes)._remembering(cases)
+        errors, by_day = sized._without_drift(cases)
+        shapes = Shapes.fit(cases.point, errors, group, _seasons_seen(cases))
+        return replace(sized, shapes=shapes, recent=by_day.newest())
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
         return point
@@ -173,12 +198,13 @@ class StepErrors(Errors):
 def _by_lead(sizes: np.ndarray, lead: np.ndarray, leads: int) -> list[float]:
     """Each lead's mean. A lead with few errors borrows its neighbours', or one outlier would decide it."""
     counts, sums = np.bincount(lead, minlength=leads), np.bincount(lead, sizes, leads)
-    means = []
-    for one in range(leads):
+    enough = counts >= _CASES_PER_LEAD
+    means = sums / np.maximum(counts, 1)
+    for one in np.flatnonzero(~enough):
         distance = np.abs(np.arange(leads) - one)
         near = distance <= np.searchsorted(np.bincount(distance, counts).cumsum(), _CASES_PER_LEAD)
-        means.append(max(float(sums[near].sum() / counts[near].sum()), 0.01))
-    return means
+        means[one] = sums[near].sum() / counts[near].sum()
+    return np.maximum(means, 0.01).tolist()
 
 
 @dataclass(frozen=True)
@@ -203,17 +229,20 @@ class DayErrors(Errors):
         horizons, cases = range(int(cases.horizon.max(initial=0)) + 1), cases.with_errors()
         if len(cases.point) < 3:
             return None
-        own = [cases.horizon == ahead for ahead in horizons]
-        own = [rows if rows.sum() >= 3 else np.ones_like(rows) for rows in own]
-        sized = cls(days=[_lines(cases[rows], unaided_factor) for rows in own], unaided_factor=unaided_factor)
-        relative = sized._without_drift(cases)
-        shapes = [
-            Shapes.fit(
-                point := cases.point[rows], relative[rows], level_groups(point, cases.day[rows]), _seasons_seen(cases)
-            )
-            for rows in own
-        ]
-        return replace(sized, shapes=shapes)._remembering(cases)
+        # A number of days ahead with too few cases of its own, marked None, takes the fit of all cases.
+        counts = np.bincount(cases.horizon, minlength=len(horizons))
+        sources = [ahead if counts[ahead] >= 3 else None for ahead in horizons]
+        if np.count_nonzero(counts) == 1:
+            sources = [None] * len(horizons)
+        rows = {one: np.ones(len(cases.point), bool) if one is None else cases.horizon == one for one in set(sources)}
+        lines = {one: _lines(cases[own], unaided_factor) for one, own in rows.items()}
+        sized = cls(days=[lines[one] for one in sources], unaided_factor=unaided_factor)
+        errors, by_day = sized._without_drift(cases)
+        seen, shapes = _seasons_seen(cases), {}
+        for one, own in rows.items():
+            point = cases.point[own]
+            shapes[one] = Shapes.fit(point, errors[own], level_groups(point, cases.day[own]), seen)
+        return replace(sized, shapes=[shapes[one] for one in sources], recent=by_day.newest())
 
     def centre(self, point: np.ndarray, horizon: np.ndarray) -> np.ndarray:
         intercept, slope = np.take([day.centre for day in self.days], horizon, axis=0, mode="clip").T
@@ -224,8 +253,12 @@ class DayErrors(Errors):
         return intercept + slope * point
 
     def shape(self, point: np.ndarray, horizon: np.ndarray, levels: ArrayLike) -> np.ndarray:
-        by_day = np.stack([shapes.at(point, levels) for shapes in self.shapes])
-        return by_day[np.minimum(horizon, len(by_day) - 1), np.arange(len(point))].astype(float)
+        horizon = np.minimum(horizon, len(self.shapes) - 1)
+        shape = np.empty((len(point), np.size(levels)), order="F")
+        for ahead in np.flatnonzero(np.bincount(horizon)):
+            rows = horizon == ahead
+            shape[rows] = self.shapes[ahead].at(point[rows], levels)
+        return shape
 
 
 def _lines(cases: Cases, unaided_factor: float) -> DayFit:

@@ -1,12 +1,13 @@
 """A station's scores as distributions: CRPS, pinball loss and those of its daily values."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ozonelab.evaluation.probability import SCORED_LEVELS, crps_and_pinball, daily_metrics
 from ozonelab.pipeline.calibration import Calibration
-from ozonelab.pipeline.daily import as_known
+from ozonelab.pipeline.daily import known_outcomes
 from ozonelab.pipeline.days import DAILY_METRICS
 from ozonelab.pipeline.tables import ForecastTables
 
@@ -26,14 +27,20 @@ def row_losses(rows: dict[str, np.ndarray], observed: np.ndarray, calibration: C
 
 
 def mean_losses(losses: np.ndarray) -> dict[str, float]:
-    known = losses[:, ~np.isnan(losses[0])]
-    means = known.mean(axis=1, dtype=float).tolist() if known.size else [math.nan] * 2
+    known = ~np.isnan(losses[0])
+    means = [float(one[known].mean(dtype=float)) if known.any() else math.nan for one in losses]
     return dict(zip(("crps", "pinball"), means, strict=True))
 
 
-def validation_scores(tables: ForecastTables, station: int, calibration: Calibration) -> dict[str, float]:
-    """Coverage is left out: on the rows that it was calibrated on it would say nothing."""
+def validation_scores(
+    tables: ForecastTables, station: int, calibration: Calibration, days: dict[str, Any] | None = None
+) -> dict[str, float]:
+    """Coverage is left out: on the rows that it was calibrated on it would say nothing.
+
+    `days` are the station's daily columns, for a caller that has them already.
+    """
+    days = days or tables.daily_columns(station, calibration)
     cases = tables.cases(station)
     losses = row_losses(tables.distributions(station, cases, calibration), cases.measured, calibration)
-    daily = daily_metrics(as_known(tables.daily(station, calibration)), tables.goal.standard)
+    daily = daily_metrics(days | known_outcomes(days), tables.goal.standard)
     return mean_losses(losses) | {name: value for name, value in daily.items() if name != "mda8_coverage"}

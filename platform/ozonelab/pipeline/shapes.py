@@ -14,9 +14,17 @@ _TRUSTED_CASES = 60
 
 def level_groups(point: np.ndarray, day: np.ndarray) -> np.ndarray:
     """A number for each forecast, which puts those of a like level together in groups of a useful size."""
-    count = min(len(point) // _CASES_PER_GROUP, len(np.unique(day)) // _DAYS_PER_GROUP, _GROUPS)
-    edges = np.unique(np.quantile(point, np.arange(1, count) / count))
-    return np.unique(np.searchsorted(edges, point), return_inverse=True)[1]
+    days = np.count_nonzero(np.bincount(day - day.min()))
+    count = min(len(point) // _CASES_PER_GROUP, days // _DAYS_PER_GROUP, _GROUPS)
+    edges = _at_ranks(np.sort(point), np.arange(1, count) / count * (len(point) - 1))
+    group = (point > edges[:, None]).sum(axis=0, dtype=np.uint8)
+    # Many equal forecasts leave a group empty, and it gets no number.
+    return (np.cumsum(np.bincount(group) > 0) - 1).take(group)
+
+
+def _at_ranks(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Quantiles of sorted values. `np.quantile` takes ten times as long, and a cell needs dozens of them."""
+    return np.interp(ranks, np.arange(len(ordered)), ordered)
 
 
 def group_means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -32,24 +40,30 @@ class Shapes:
     @classmethod
     def fit(cls, point: np.ndarray, errors: np.ndarray, group: np.ndarray, seen: float) -> "Shapes":
         """`errors` are scaled to a root mean square of about 1, and `seen` says how far they cover the year."""
-        quantiles = [_quantiles(errors[group == one], seen) for one in range(group.max() + 1)]
-        return cls(group_means(group, point).tolist(), quantiles)
+        by_group = [np.sort(errors[group == one]) for one in range(group.max() + 1)]
+        return cls(group_means(group, point).tolist(), _quantiles(by_group, seen).tolist())
 
     def at(self, point: np.ndarray, levels: ArrayLike) -> np.ndarray:
-        """Forecasts × levels."""
-        quantiles = at_levels(np.array(self.quantiles, np.float32), levels)
-        position = np.interp(np.nan_to_num(point), self.ozone_levels, np.arange(len(quantiles)))
+        """Forecasts × levels. Each level is contiguous in memory, which makes arithmetic on them quick."""
+        quantiles = at_levels(np.array(self.quantiles, np.float32), levels).T
+        position = np.interp(np.where(np.isnan(point), 0, point), self.ozone_levels, np.arange(len(self.quantiles)))
         below = position.astype(int)
-        steps = np.diff(quantiles, axis=0, append=quantiles[-1:])
-        return quantiles[below] + (position - below).astype(np.float32)[:, None] * steps[below]
+        shape = np.diff(quantiles, append=quantiles[:, -1:]).take(below, axis=1)
+        shape *= (position - below).astype(np.float32)
+        shape += quantiles.take(below, axis=1)
+        return shape.T
 
 
-def _quantiles(errors: np.ndarray, seen: float) -> list[float]:
-    """Only a whole year tells the errors' median and width. Few errors do not tell their form either."""
-    # This method takes the order statistics that conformal prediction does.
-    own = np.quantile(errors, KNOTS, method="weibull")
-    median, deviation = np.median(errors), errors.std()
+def _quantiles(by_group: list[np.ndarray], seen: float) -> np.ndarray:
+    """Groups × `KNOTS`, from each group's sorted errors.
+
+    Only a whole year tells the errors' median and width. Few errors do not tell their form either.
+    """
+    # These are the order statistics that conformal prediction takes.
+    own = np.array([_at_ranks(errors, KNOTS * (len(errors) + 1) - 1) for errors in by_group])
+    median = own[:, KNOTS == 0.5]
+    count, deviation = np.array([(len(errors), errors.std()) for errors in by_group]).T[..., None]
     logistic = log_odds(KNOTS) * np.sqrt(3) / np.pi
-    trust = len(errors) / (len(errors) + _TRUSTED_CASES) * (1 + seen) / 2 if deviation > 1e-9 else 0
-    form = trust * (own - median) / max(deviation, 1e-9) + (1 - trust) * logistic
-    return (seen * median + (seen * deviation + 1 - seen) * form).tolist()
+    trust = np.where(deviation > 1e-9, count / (count + _TRUSTED_CASES) * (1 + seen) / 2, 0)
+    form = trust * (own - median) / np.maximum(deviation, 1e-9) + (1 - trust) * logistic
+    return seen * median + (seen * deviation + 1 - seen) * form

@@ -1,14 +1,18 @@
 """Forecasts as the predictions table and the daily table. A sweep, a replay and a real forecast all come this way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ozonelab.models.forecast import Forecast
+from ozonelab.evaluation.probability import OBSERVED
+from ozonelab.models.forecast import Forecast, Weights
+from ozonelab.pipeline.blending import blended
 from ozonelab.pipeline.calibration import OWN_QUANTILE, Calibration
-from ozonelab.pipeline.daily import OBSERVED, DailyCalibration, Goal
+from ozonelab.pipeline.daily import DailyCalibration, Goal, joined, to_frame
 from ozonelab.pipeline.days import Days, day_numbers, is_daily_origin, newest_whole_day
 from ozonelab.pipeline.errors import MEMORY_DAYS, Cases, StepErrors
 from ozonelab.pipeline.quantiles import interval_levels
@@ -52,21 +56,42 @@ def _is_sampled(task: Task, clock: Clock, origins: np.ndarray) -> np.ndarray:
 def unaided(panel: Panel, recipe: Recipe, origins: np.ndarray) -> np.ndarray:
     """Stations × origins × leads: whether the forecast archives that the model reads held nothing for that time."""
     leads = np.array(recipe.task.leads)
-    missing = np.zeros((len(panel.stations), len(origins), len(leads)))
     archived = [name for name in recipe.columns.ahead if name in panel.issued]
     # One issue holds all of a source's variables, so the first and the last stand for the others.
     sampled = {*archived[:1], *archived[-1:]}
-    for name in sampled:
-        missing += np.isnan(panel.ahead(name, origins[:, None], leads)) / len(sampled)
-    return missing
+    if not sampled:
+        return np.broadcast_to(0.0, (len(panel.stations), len(origins), len(leads)))
+    return np.mean([np.isnan(panel.ahead(name, origins[:, None], leads)) for name in sampled], axis=0)
+
+
+def station_forecast(
+    panel: Panel, task: Task, origins: np.ndarray, forecast: Forecast, station: int, weights: Weights | None
+) -> Forecast:
+    """One station's share of a forecast, in double precision. With `weights`, a blend's parts are weighted anew."""
+    own = slice(station, station + 1)
+
+    def share(whole: Forecast) -> Forecast:
+        return Forecast(
+            np.asarray(whole.point[own], float),
+            {level: np.asarray(values[own], float) for level, values in whole.quantiles.items()},
+            {measure: np.asarray(values[own], float) for measure, values in whole.daily.items()},
+        )
+
+    if weights is None or not forecast.parts:
+        return share(forecast)
+    parts = {name: share(part) for name, part in forecast.parts.items()}
+    return blended(Forecast(forecast.point[own], parts=parts), Days(panel.at_stations(own), task, origins), weights)
 
 
 @dataclass(frozen=True)
 class ForecastTables:
-    """One model's forecasts from some origins, ready to be calibrated on or written out, station by station."""
+    """One model's forecasts from some origins, ready to be calibrated on or written out.
+
+    All is worked out station by station, and only the estimates of days are kept, so a large network costs no memory.
+    """
 
     panel: Panel
-    task: Task
+    recipe: Recipe
     origins: np.ndarray
     forecast: Forecast
     goal: Goal
@@ -74,14 +99,11 @@ class ForecastTables:
     """The model and the feature set."""
     scope: np.ndarray
     """Origins × leads: which targets are forecast."""
-    measured: np.ndarray
-    """Stations × rows: the ozone that may be learned from."""
-    unaided: np.ndarray
-    teaches: np.ndarray
-    day_index: pd.DataFrame
-    day_values: dict[str, np.ndarray]
-    curve_values: dict[str, np.ndarray]
-    """The estimates that the hourly curve alone gives. Empty unless the model has forecast these days itself."""
+    known_rows: int | None
+    """Ozone from this row on may not be learned from."""
+    after_training: np.ndarray
+    weights: Weights | None
+    _estimates: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -96,122 +118,163 @@ class ForecastTables:
         trained_until: np.datetime64 | None = None,
         known_rows: int | None = None,
         scope: np.ndarray | None = None,
+        weights: Weights | None = None,
     ) -> "ForecastTables":
         """Errors of forecasts that start before `trained_until` teach nothing, and nor does ozone past `known_rows`.
 
-        `scope` marks the rows to forecast, where those are fewer than the task's months and hours.
+        `scope` marks the rows to forecast, where those are fewer than the task's months and hours. `weights` are for a
+        blend whose parts are not weighted yet.
         """
         task, clock = recipe.task, panel.clock
         targets = origins[:, None] + np.array(task.leads)
-        measured = panel.values["o3"][:, :known_rows]
-        missing, teaches = unaided(panel, recipe, origins), _after_training(task, clock, origins, trained_until)
-        days = Days(panel, task, origins)
-        values = {"unaided": days.share_of_leads(missing)}
-        for prefix, by_measure in {
-            "estimate": days.of_forecast(forecast, goal.standard),
-            "reached": days.reached(goal.standard),
-            "measured": days.of_measured(measured, goal.standard),
-        }.items():
-            values |= {f"{prefix}_{measure}": array for measure, array in by_measure.items()}
-        values |= {OBSERVED[one]: array for one, array in days.of_measured(panel.observed, goal.standard).items()}
-        curve_values = {}
-        if any(not np.isnan(days.own(forecast, measure)).all() for measure in forecast.daily):
-            of_curve = days.of_forecast(Forecast(forecast.point), goal.standard)
-            curve_values = {f"estimate_{measure}": array for measure, array in of_curve.items()}
-        index = days.index().assign(teaches=teaches[days.positions].repeat(len(days.ahead)))
         in_task = in_scope(task, clock, targets) if scope is None else scope[targets]
-        sampled = teaches & _is_sampled(task, clock, origins)
-        return cls(
-            panel,
-            task,
-            origins,
-            forecast,
-            goal,
-            names,
-            in_task,
-            measured,
-            missing,
-            sampled,
-            index,
-            values,
-            curve_values,
-        )
+        after_training = _after_training(task, clock, origins, trained_until)
+        return cls(panel, recipe, origins, forecast, goal, names, in_task, known_rows, after_training, weights)
+
+    @property
+    def task(self) -> Task:
+        return self.recipe.task
 
     def predictions(self, station: int, calibration: Calibration) -> pd.DataFrame:
-        origin, lead = np.nonzero(self.scope)
-        cases, clock = self.cases(station), self.panel.clock
-        targets = self.origins[origin] + cases.horizon
-        rows = {
+        columns = self.prediction_columns(station, calibration)
+        return pd.DataFrame(self._cell(station, len(columns["lead"])) | columns, copy=False)
+
+    def daily(self, station: int, calibration: Calibration) -> pd.DataFrame:
+        columns = self.daily_columns(station, calibration)
+        return to_frame(self._cell(station, len(columns["day"])) | columns)
+
+    def estimates(self, station: int) -> pd.DataFrame:
+        columns = self.estimate_columns(station)
+        return pd.DataFrame(self._cell(station, len(columns["day"])) | columns)
+
+    def prediction_columns(self, station: int, calibration: Calibration) -> dict[str, np.ndarray]:
+        """The predictions table, less the cell's names."""
+        rows, clock = self.distributions(station, self.cases(station), calibration), self.panel.clock
+        lower, upper = calibration.quantiles(rows, interval_levels(self.goal.coverage)).T.astype(float)
+        if self.goal.coverage >= 0.5:  # an interval that left out the forecast itself would only confuse
+            lower, upper = np.minimum(lower, rows["predicted"]), np.maximum(upper, rows["predicted"])
+        origin, lead, targets = self._pairs
+        return {
             "origin": clock.times(self.origins)[origin],
             "time": clock.times(targets),
-            "observed": take(self.panel.observed[[station]], targets)[0],
-        } | self.distributions(station, cases, calibration)
-        rows["lower"], rows["upper"] = calibration.quantiles(rows, interval_levels(self.goal.coverage)).T.astype(float)
-        if self.goal.coverage >= 0.5:  # an interval that left out the forecast itself would only confuse
-            rows["lower"], rows["upper"] = (
-                np.minimum(rows["lower"], cases.point),
-                np.maximum(rows["upper"], cases.point),
-            )
-        columns = self._cell(station, len(lead)) | rows
-        return pd.DataFrame({name: columns[name] for name in dict.fromkeys([*COLUMNS, *columns])}, copy=False)
+            "lead": lead,
+            "observed": take(self.panel.observed[station, None], targets)[0],
+            "predicted": rows["predicted"],
+            "lower": lower,
+            "upper": upper,
+        } | rows
 
     def distributions(self, station: int, cases: Cases, calibration: Calibration) -> dict[str, np.ndarray]:
         """The columns from which the calibration gives any quantile."""
         drift = calibration.steps.drift(cases)._asdict() if calibration.steps else {}
         drift = {name: values.astype(np.float32) for name, values in drift.items()}
         own = {
-            f"{OWN_QUANTILE}{level}": values[station][self.scope] for level, values in self.forecast.quantiles.items()
+            f"{OWN_QUANTILE}{level}": values[station][self.scope].astype(float)
+            for level, values in self.forecast.quantiles.items()
         }
         return {"lead": cases.horizon, "predicted": cases.point} | drift | own
 
-    def daily(self, station: int, calibration: Calibration) -> pd.DataFrame:
-        return self.daily_calibration(calibration).table(self.estimates(station), self.goal)
+    def daily_columns(self, station: int, calibration: Calibration) -> dict[str, Any]:
+        """The daily table, less the cell's names."""
+        estimates = self.estimate_columns(station)
+        return estimates | self.daily_calibration(calibration).columns(estimates, self.goal)
 
     def daily_calibration(self, calibration: Calibration) -> DailyCalibration:
-        return calibration.days if self.curve_values else calibration.curve_days or calibration.days
+        return calibration.days if self.has_own_days else calibration.curve_days or calibration.days
+
+    @cached_property
+    def has_own_days(self) -> bool:
+        """Whether the model has forecast these days itself, and not only their hours."""
+        if not any(one.daily for one in (self.forecast, *self.forecast.parts.values())):
+            return False
+        days = Days(self.panel, self.task, self.origins)
+        forecasts = map(self._forecast, range(len(self.panel.stations)))
+        return any(not np.isnan(days.own(one, measure)).all() for one in forecasts for measure in one.daily)
 
     def cases(self, station: int) -> Cases:
-        origin, lead = np.nonzero(self.scope)
-        clock, leads = self.panel.clock, np.array(self.task.leads)[lead]
-        targets = self.origins[origin] + leads
+        (_, lead, targets), (day, known_day, teaches) = self._pairs, self._calendar
+        panel = self.panel.at_stations(slice(station, station + 1))
         return Cases(
-            point=self.forecast.point[station][self.scope],
-            measured=take(self.measured[[station]], targets)[0],
-            horizon=leads,
-            day=day_numbers(clock, targets),
-            known_day=newest_whole_day(self.task, clock, self.origins)[origin],
-            unaided=self.unaided[station][self.scope],
-            teaches=self.teaches[origin],
+            point=self._forecast(station).point[0][self.scope],
+            measured=take(panel.values["o3"][:, : self.known_rows], targets)[0],
+            horizon=lead,
+            day=day,
+            known_day=known_day,
+            unaided=unaided(panel, self.recipe, self.origins)[0][self.scope],
+            teaches=teaches,
         )
 
-    def estimates(self, station: int) -> pd.DataFrame:
-        values = {name: array[station].ravel() for name, array in self.day_values.items()}
-        index = {str(name): column.to_numpy() for name, column in self.day_index.items()}
-        table = pd.DataFrame(self._cell(station, len(self.day_index)) | index | values)
-        given = np.any([~np.isnan(values[f"estimate_{measure}"]) for measure in Measure], axis=0)
-        return table[given].reset_index(drop=True)
+    def estimate_columns(self, station: int) -> dict[str, np.ndarray]:
+        if station not in self._estimates:
+            self._estimates[station] = self._estimated(station, self._forecast(station))
+        return self._estimates[station]
+
+    def curve_estimate_columns(self, station: int) -> dict[str, np.ndarray]:
+        """The estimates that the hourly curve alone gives."""
+        return self._estimated(station, Forecast(self._forecast(station).point))
+
+    def _estimated(self, station: int, forecast: Forecast) -> dict[str, np.ndarray]:
+        panel, standard = self.panel.at_stations(slice(station, station + 1)), self.goal.standard
+        days = Days(panel, self.task, self.origins)
+        values = {"unaided": days.share_of_leads(unaided(panel, self.recipe, days.origins))}
+        for prefix, by_measure in {
+            "estimate": days.of_forecast(forecast, standard),
+            "reached": days.reached(standard),
+            "measured": days.of_measured(panel.values["o3"][:, : self.known_rows], standard),
+        }.items():
+            values |= {f"{prefix}_{measure}": array for measure, array in by_measure.items()}
+        values |= {OBSERVED[one]: array for one, array in days.of_measured(panel.observed, standard).items()}
+        columns = days.index_columns() | {"teaches": self.after_training[days.positions].repeat(len(days.ahead))}
+        columns |= {name: array.ravel() for name, array in values.items()}
+        given = np.any([~np.isnan(columns[f"estimate_{measure}"]) for measure in Measure], axis=0)
+        return {name: column[given] for name, column in columns.items()}
+
+    def _forecast(self, station: int) -> Forecast:
+        return station_forecast(self.panel, self.task, self.origins, self.forecast, station, self.weights)
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each forecast in scope: the position of its origin, its lead, and its target's row."""
+        origin, position = np.nonzero(self.scope)
+        lead = np.array(self.task.leads)[position]
+        return origin, lead, self.origins[origin] + lead
+
+    @cached_property
+    def _calendar(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`day`, `known_day` and `teaches` of every station's cases."""
+        (origin, _, targets), task, clock = self._pairs, self.task, self.panel.clock
+        teaches = self.after_training & _is_sampled(task, clock, self.origins)
+        return day_numbers(clock, targets), newest_whole_day(task, clock, self.origins)[origin], teaches[origin]
 
     def _cell(self, station: int, rows: int) -> dict[str, pd.Categorical]:
         names = zip(COLUMNS, (self.panel.stations[station], *self.names), strict=False)
-        return {column: pd.Categorical.from_codes(np.zeros(rows, np.int8), pd.Index([name])) for column, name in names}
+        return {column: pd.Categorical.from_codes(np.zeros(rows, np.int8), dtype=_only(name)) for column, name in names}
+
+
+@lru_cache(maxsize=64)
+def _only(name: str) -> pd.CategoricalDtype:
+    """Kept, because pandas takes longer to check one category than to build the rest of a table."""
+    return pd.CategoricalDtype([name])
 
 
 def calibrate(periods: Sequence[ForecastTables], unaided_factor: float = 1.0) -> list[Calibration]:
     """Each station's calibration, from out-of-sample forecasts."""
-    stations = range(len(periods[0].panel.stations))
+    first = periods[0]
+    stations = range(len(first.panel.stations))
 
-    def fit_days(sources: Sequence[ForecastTables]) -> list[DailyCalibration]:
-        tables = [pd.concat([one.estimates(station) for one in sources], ignore_index=True) for station in stations]
-        return DailyCalibration.fit(tables, periods[0].goal, unaided_factor)
+    def fit_days(columns: Callable[[ForecastTables, int], dict[str, np.ndarray]]) -> list[DailyCalibration]:
+        tables = [joined([columns(one, station) for one in periods]) for station in stations]
+        return DailyCalibration.fit(tables, first.goal, unaided_factor)
 
-    days = fit_days(periods)
+    days = fit_days(ForecastTables.estimate_columns)
     curve_days: Sequence[DailyCalibration | None] = [None] * len(stations)
-    if periods[0].curve_values and periods[0].task.origin_hour is None:
-        curve_days = fit_days([replace(one, day_values=one.day_values | one.curve_values) for one in periods])
+    if first.has_own_days and first.task.origin_hour is None:
+        curve_days = fit_days(ForecastTables.curve_estimate_columns)
     calibrations = []
     for station in stations:
-        cases = sum((one.cases(station) for one in periods[1:]), periods[0].cases(station))
-        if cases.teaches.sum() >= _ENOUGH_CASES:
-            cases = cases[cases.teaches]
-        calibrations.append(Calibration(StepErrors.fit(cases, unaided_factor), days[station], curve_days[station]))
+        cases = [one.cases(station) for one in periods]
+        if sum(np.count_nonzero(one.teaches) for one in cases) >= _ENOUGH_CASES:
+            cases = [one[one.teaches] for one in cases]
+        steps = StepErrors.fit(Cases.joined(cases), unaided_factor)
+        calibrations.append(Calibration(steps, days[station], curve_days[station]))
     return calibrations
