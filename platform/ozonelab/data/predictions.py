@@ -107,7 +107,9 @@ def _in_standard_time(table: ParsedSheet, stamps: dict[str, Stamps]) -> pd.DataF
         layout = layout.with_(stamp="end")
     # With an issue time, repeated stamps are not taken for a change of clocks.
     timed = frame.assign(issued=frame.get("issued", frame["time"]).fillna(frame["time"]), row=1.0)
-    series = StationSeries(table.sheet.name, "", True, timed, {"row": None}, layout, offsets)
+    series = StationSeries(
+        file=table.sheet.name, station="", named=True, frame=timed, units={"row": None}, layout=layout, offsets=offsets
+    )
     series.step = find_step(frame["time"], series.file) or HOUR if layout.stamp == "end" else HOUR
     moved = on_clock(series, find_clock([series], layout.timezone, None), table.log).frame
     return moved[list(frame)].where(frame.notna()).rename(columns={"issued": "origin"})
