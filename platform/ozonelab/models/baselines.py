@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 
 from ozonelab.models.forecaster import Forecaster
-from ozonelab.samples.gaps import carry_forward, month_and_hour, profile
+from ozonelab.samples.gaps import carry_forward, month_and_hour, profile, running_profiles
+from ozonelab.samples.rolling import RollingSamples
 from ozonelab.samples.samples import Samples
 
 
@@ -20,6 +21,13 @@ class Climatology(Forecaster):
     def predict(self, samples: Samples) -> np.ndarray:
         forecast = self.profile_[month_and_hour(samples.clock, samples.origins[:, None] + samples.leads)]
         return np.repeat(forecast[None], len(samples.known), axis=0)
+
+    def forecast_refits(self, rolling: RollingSamples) -> np.ndarray:
+        samples, origins = rolling.samples, np.concatenate(rolling.tests)
+        slots = month_and_hour(samples.clock, np.arange(rolling.ends[-1]))
+        profiles = running_profiles(samples.truth[0], slots, rolling.ends)
+        refits = np.repeat(np.arange(len(profiles)), [len(test) for test in rolling.tests])
+        return profiles[refits[:, None], month_and_hour(samples.clock, origins[:, None] + samples.leads)][None]
 
 
 class Persistence(Climatology):

@@ -41,7 +41,7 @@ class Model:
     tabular: bool = True
     prunable: bool = False
     updates: bool = False
-    """Its `Forecaster` is `Updatable`: a refit starts from the sums of the one before."""
+    """Its refits can each start from the sums of the one before, through `Forecaster.forecast_refits`."""
     selection: str | None = None
     """The method of the feature selection that comes before it."""
     weights: str = ""

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ozonelab.models.forecast import Forecast
+from ozonelab.samples.rolling import RollingSamples
 from ozonelab.samples.samples import Samples
 
 
@@ -41,6 +42,10 @@ class Forecaster(BaseEstimator, ABC):
         self, training: Samples, samples: Samples, stages: Sequence[int]
     ) -> Sequence[np.ndarray | Forecast]:
         """The forecast at each number of iterations, from one fit. Only a model that is declared as staged has it."""
+        raise NotImplementedError
+
+    def forecast_refits(self, rolling: RollingSamples) -> np.ndarray:
+        """The forecasts of a run of refits, in one array. Only a model that is declared with `updates` has it."""
         raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:

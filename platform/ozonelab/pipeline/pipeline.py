@@ -12,8 +12,9 @@ from ozonelab.pipeline.blending import blended
 from ozonelab.pipeline.days import Days
 from ozonelab.samples.panel import Panel, take
 from ozonelab.samples.preparation import Preparation
+from ozonelab.samples.rolling import RollingSamples
 from ozonelab.samples.samples import Samples
-from ozonelab.samples.splits import Fold
+from ozonelab.samples.splits import Fold, Refits
 from ozonelab.samples.timing import delay
 
 _ABSURD = 1e30
@@ -60,6 +61,12 @@ class Pipeline:
         training = self._training(panel, fold)
         outputs = self.model.fit_predict_stages(training, self.preparation.samples(panel, fold.test), stages)
         return [self._to_ozone(output, panel, fold.test) for output in outputs]
+
+    def forecast_refits(self, panel: Panel, refits: Refits) -> Forecast:
+        """As `fit_predict` for each refit in turn, where `Recipe.updates_refits` allows it."""
+        # The first refit's records serve for all: a ceiling also counts what was measured up to its origin.
+        rolling = RollingSamples(self.preparation, panel, refits, self._training(panel, refits.first))
+        return self._to_ozone(self.model.forecast_refits(rolling), panel, np.concatenate(refits.tests))
 
     def _training(self, panel: Panel, fold: Fold) -> Samples:
         seen = np.where(fold.seen, panel.values["o3"][:, : len(fold.seen)], np.nan)

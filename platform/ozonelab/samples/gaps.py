@@ -8,6 +8,8 @@ import numpy as np
 from ozonelab.samples.clock import Clock
 
 CARRY_LIMIT = timedelta(hours=6)
+SLOTS = 12 * 24
+"""A profile has a mean for each month and hour."""
 _MIN_REGRESSION_ROWS = 30
 
 
@@ -20,19 +22,47 @@ def carry_forward(series: np.ndarray) -> np.ndarray:
     return np.take_along_axis(series, np.maximum(newest_valid(series), 0), axis=-1)
 
 
+def carry_over_gaps(series: np.ndarray, gaps: np.ndarray, clock: Clock) -> None:
+    """Fill the first hours of each gap, in place, with the value before it. `gaps` are the rows without a value."""
+    source = np.maximum.accumulate(np.where(np.diff(gaps, prepend=-2) > 1, gaps, 0)) - 1
+    near = (source >= 0) & (gaps - source <= clock.steps(CARRY_LIMIT))
+    series[gaps[near]] = series[source[near]]
+
+
 def month_and_hour(clock: Clock, rows: np.ndarray) -> np.ndarray:
-    return (clock.month(rows) - 1) * 24 + (np.arange(clock.per_day) * 24 // clock.per_day)[rows % clock.per_day]
+    """Each row's slot in a profile."""
+    per_day = clock.per_day
+    first_day, last_day = rows.min(initial=0) // per_day, rows.max(initial=0) // per_day
+    months = clock.month(np.arange(first_day, last_day + 1) * per_day)
+    slots = (months[:, None] - 1) * 24 + np.arange(per_day) * 24 // per_day
+    return slots.take(rows - first_day * per_day)
 
 
 def profile(series: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """The mean by month and hour. An unseen month gets the hour's mean, and an unseen hour the overall one."""
-    valid = ~np.isnan(series)
-    sums = np.bincount(slots[valid], series[valid], 12 * 24).reshape(12, 24)
-    counts = np.bincount(slots[valid], minlength=12 * 24).reshape(12, 24)
-    means = np.full((12, 24), sums.sum() / max(counts.sum(), 1))
-    for total, count in ((sums.sum(axis=0), counts.sum(axis=0)), (sums, counts)):
+    return _means(*_totals(series, slots, SLOTS))
+
+
+def running_profiles(series: np.ndarray, slots: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The profile of the rows before each of the rising `ends`."""
+    stretch = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+    totals = _totals(series[: ends[-1]], stretch * SLOTS + slots[: ends[-1]], len(ends) * SLOTS)
+    return _means(*(total.reshape(-1, SLOTS).cumsum(axis=0) for total in totals))
+
+
+def _totals(series: np.ndarray, slots: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the number of the values in each slot."""
+    slots = np.where(np.isnan(series), count, slots)
+    return np.bincount(slots, series, count)[:count], np.bincount(slots, minlength=count)[:count]
+
+
+def _means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    by_month = sums.reshape(-1, 12, 24), counts.reshape(-1, 12, 24)
+    by_hour = [total.sum(axis=1, keepdims=True) for total in by_month]
+    means = by_hour[0].sum(axis=2, keepdims=True) / np.maximum(by_hour[1].sum(axis=2, keepdims=True), 1)
+    for total, count in by_hour, by_month:
         means = np.where(count > 0, total / np.maximum(count, 1), means)
-    return means.ravel()
+    return means.reshape(sums.shape)
 
 
 class GapFiller:
@@ -46,7 +76,7 @@ class GapFiller:
         if self.method in ("mean", "median"):
             average = np.mean if self.method == "mean" else np.median
             valid = [series[scope & ~np.isnan(series)] for series in known]
-            self.profiles = np.array([np.full(12 * 24, average(values) if len(values) else 0.0) for values in valid])
+            self.profiles = np.array([np.full(SLOTS, average(values) if len(values) else 0.0) for values in valid])
         else:
             self.profiles = np.array([profile(series, slots) for series in known])
         if self.method == "neighbours":
@@ -70,17 +100,17 @@ class GapFiller:
 
     def fill(self, known: np.ndarray, nearby: np.ndarray, slots: np.ndarray, clock: Clock) -> np.ndarray:
         filled = known.copy()
-        for variable, series in enumerate(known):
+        for variable, series in enumerate(filled):
             gaps = np.flatnonzero(np.isnan(series))
-            guess = self.profiles[variable, slots[gaps]]
             if self.method == "carry" and len(gaps):
-                source = np.maximum.accumulate(np.where(np.diff(gaps, prepend=-2) > 1, gaps, 0)) - 1
-                guess = np.where((source >= 0) & (gaps - source <= clock.steps(CARRY_LIMIT)), series[source], guess)
-            elif self.method in ("regression", "neighbours"):
+                carry_over_gaps(series, gaps, clock)
+                gaps = gaps[np.isnan(series[gaps])]
+            guess = self.profiles[variable, slots[gaps]]
+            if self.method in ("regression", "neighbours"):
                 guess += (
                     self._predictors(variable, known[:, gaps], nearby[:, gaps], slots[gaps]) @ self.slopes[variable]
                 )
-            filled[variable, gaps] = guess
+            series[gaps] = guess
         return filled
 
     def _predictors(self, variable: int, known: np.ndarray, nearby: np.ndarray, slots: np.ndarray) -> np.ndarray:

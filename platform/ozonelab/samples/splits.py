@@ -36,6 +36,20 @@ class Fold:
     """The origins to forecast from."""
 
 
+@dataclass(frozen=True)
+class Refits:
+    """A run of test folds whose window grows."""
+
+    first: Fold
+    ends: np.ndarray
+    """Each refit may learn from the rows before its end."""
+    tests: list[np.ndarray]
+    train: np.ndarray
+    """The origins that the last refit learns from."""
+    joins: np.ndarray
+    """For each of those, the row that a refit must have seen to learn from it."""
+
+
 class Splits:
     """The folds of one panel. `split` is the one given, with its validation and folds filled in."""
 
@@ -80,6 +94,14 @@ class Splits:
         if self.split.shuffles_test:
             return self._drawn_fold(self._training, self.test_origins)
         return self._past_fold(self._refit_origins[refit])
+
+    def test_folds(self, refits: range) -> Refits:
+        """Several test folds at the cost of two, for a split without a window."""
+        tests = [self._refit_origins[refit] for refit in refits]
+        train, scored = self.test_fold(refits[-1]).train, np.flatnonzero(self.scored)
+        ends = np.array([test[0] for test in tests]) - self._delay + 1
+        joins = scored[np.searchsorted(scored, train + self.leads[0])]
+        return Refits(self.test_fold(refits[0]), ends, tests, train, joins)
 
     def whole_fold(self) -> Fold:
         """All the data, for a model that forecasts beyond its end."""

@@ -9,6 +9,8 @@ from ozonelab.sweep.keys import key
 
 _MOST_REFIT_JOBS = 32
 _QUICK_FITS_PER_JOB = 25
+_UPDATES_PER_JOB = 1000
+"""A job holds the profiles of all its refits at once."""
 
 
 def setting_groups(cell: Cell, settings: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
@@ -28,6 +30,7 @@ def refit_blocks(cell: Cell) -> list[range]:
     """The refits of one seed, in the blocks that `trial.test` takes."""
     refits = range(cell.refits)
     if cell.recipe.updates_refits(cell.split):
-        return [refits]
-    size = max(math.ceil(cell.refits / _MOST_REFIT_JOBS), _QUICK_FITS_PER_JOB if cell.recipe.is_quick else 1)
+        size = _UPDATES_PER_JOB
+    else:
+        size = max(math.ceil(cell.refits / _MOST_REFIT_JOBS), _QUICK_FITS_PER_JOB if cell.recipe.is_quick else 1)
     return [refits[start : start + size] for start in range(0, cell.refits, size)]

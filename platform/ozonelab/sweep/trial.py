@@ -26,6 +26,8 @@ _TRIAL_METRICS = ("rmse", "mae", "r2", "ia")
 """Each one costs MLflow time in every trial. The chosen setting gets them all."""
 _TRAINING_SAMPLE = 2000
 _MIN_TRAINING_ORIGINS = 200
+_FEWEST_UPDATES = 10
+"""Fewer refits than this are done sooner than the code that updates them is loaded."""
 
 
 @dataclass
@@ -162,21 +164,29 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
     """The first refit of the first repeat also describes the model."""
     splits, forecasts = splits_of(cell, panel), []
     result = Test(Forecast(np.empty(0)), 0.0, 0.0)
-    for refit in refits:
-        fold, pipeline = splits.test_fold(refit), cell.recipe.pipeline(setting, cell.seed + repeat)
+    if refits[0] == 0 and repeat == 0:
+        fold, pipeline = splits.test_fold(0), cell.recipe.pipeline(setting, cell.seed)
         started = perf_counter()
-        if refit or repeat:
-            forecasts.append(pipeline.fit_predict(panel, fold))
-            result.fit_seconds += perf_counter() - started
-            if not pipeline.model.converged_:
-                result.details["converged"] = False
-            continue
         pipeline.fit(panel, fold)
         result.fit_seconds, started = perf_counter() - started, perf_counter()
         forecasts.append(pipeline.forecast(panel, fold.test))
         result.predict_seconds = perf_counter() - started
         result.details = pipeline.model.describe()
         result.training = _training_sample(pipeline, panel, splits, fold)
+        refits = refits[1:]
+
+    started = perf_counter()
+    # Where the next morning completes a day's ozone, the newest target of one refit changes in the next.
+    if len(refits) >= _FEWEST_UPDATES and cell.recipe.updates_refits(cell.split) and panel.completed is None:
+        pipeline = cell.recipe.pipeline(setting, cell.seed + repeat)
+        forecasts.append(pipeline.forecast_refits(panel, splits.test_folds(refits)))
+    else:
+        for refit in refits:
+            pipeline = cell.recipe.pipeline(setting, cell.seed + repeat)
+            forecasts.append(pipeline.fit_predict(panel, splits.test_fold(refit)))
+            if not pipeline.model.converged_:
+                result.details["converged"] = False
+    result.fit_seconds += perf_counter() - started
     result.forecast = Forecast.joined(forecasts)
     return result
 

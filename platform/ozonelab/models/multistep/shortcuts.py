@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,13 @@ class FitsLeadsTogether(ABC):
     def fit_leads(self, shared: np.ndarray, own: Callable[[slice], np.ndarray], targets: np.ndarray) -> list[Self]:
         """One model per column of `targets`, on the rows where it is not NaN. Its inputs are the `shared` ones and its
         `own`, which gives leads × inputs × rows."""
+
+    @classmethod
+    @abstractmethod
+    def lead_equations(
+        cls, variants: Sequence[Any], shared: np.ndarray, own: Callable[[slice], np.ndarray], targets: np.ndarray
+    ) -> np.ndarray:
+        """What `fit_leads` finds for each of these settings: variants × leads × the intercept and the coefficients."""
 
 
 class PredictsWhileFitting(ABC):

@@ -4,7 +4,7 @@ Each learns from a list of single stations' samples, with their targets as origi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,15 +85,7 @@ class PerLead(MultiStep):
     """The positions of the leads that have a model."""
 
     def fit(self, estimator: Any, stations: list[Samples], targets: list[np.ndarray]) -> None:
-        target = np.concatenate(targets)
-        counts = (~np.isnan(target)).sum(axis=0)
-        self.learned = np.flatnonzero(counts >= min(counts.max() / 2, _ROWS_PER_INPUT * len(self.table.names)))
-        target, leads = target[:, self.learned], stations[0].leads[self.learned]
-        past = np.concatenate([self.table.past(one, one.origins) for one in stations])
-
-        def at_target(chosen: slice) -> np.ndarray:
-            return np.concatenate([self._by_lead(one, leads[chosen]) for one in stations], axis=2)
-
+        past, at_target, target = self._training_tables(stations, targets)
         if isinstance(estimator, FitsLeadsTogether):
             self.models = estimator.fit_leads(past, at_target, target)
             return
@@ -103,28 +95,74 @@ class PerLead(MultiStep):
             self.models.append(clone(estimator).fit(table, target[valid, lead]))
 
     def forecast(self, samples: Samples, predict: Predict) -> np.ndarray:
-        values = np.concatenate([self._learned(samples, origins, predict) for origins in self.table.batches(samples)])
-        if len(self.learned) == len(samples.leads):
-            return values
-        positions = np.arange(len(samples.leads))
-        return np.array([np.interp(positions, self.learned, row) for row in values])
-
-    def _learned(self, samples: Samples, origins: np.ndarray, predict: Predict) -> np.ndarray:
-        past, at_leads = self.table.past(samples, origins), self.table.at_every_lead(samples, origins)
-        at_leads = at_leads.reshape(len(origins), len(samples.leads), at_leads.shape[1])[:, self.learned]
         if isinstance(self.models[0], FitsLeadsTogether):
-            shared, own = np.hsplit(np.array([model.coef_ for model in self.models]), [past.shape[1]])
-            intercepts = [model.intercept_ for model in self.models]
-            return past @ shared.T + intercepts + np.einsum("olc,lc->ol", at_leads, own)
-        return np.column_stack(
-            [predict(model, self.table.join(past, at_leads[:, lead])) for lead, model in enumerate(self.models)]
-        )
+            equations = np.array([[model.intercept_, *model.coef_] for model in self.models])
+            return self._evaluate(equations[None], samples)[0]
+        values = [
+            np.column_stack(
+                [predict(model, self.table.join(past, at_leads[:, lead])) for lead, model in enumerate(self.models)]
+            )
+            for past, at_leads in self._query_tables(samples)
+        ]
+        return interpolate_leads(np.concatenate(values), self.learned, len(samples.leads))
+
+    def fit_forecast_variants(
+        self,
+        variants: Sequence[FitsLeadsTogether],
+        stations: list[Samples],
+        targets: list[np.ndarray],
+        queries: list[Samples],
+    ) -> np.ndarray:
+        """Variants × stations × origins × leads, from one table. No model is kept."""
+        equations = variants[0].lead_equations(variants, *self._training_tables(stations, targets))
+        return np.stack([self._evaluate(equations, samples) for samples in queries], axis=1)
+
+    def _training_tables(
+        self, stations: list[Samples], targets: list[np.ndarray]
+    ) -> tuple[np.ndarray, Callable[[slice], np.ndarray], np.ndarray]:
+        """The arguments of `FitsLeadsTogether.fit_leads`, for the leads that can be learned."""
+        target = np.concatenate(targets)
+        self.learned = learnable_leads((~np.isnan(target)).sum(axis=0), len(self.table.names))
+        leads = stations[0].leads[self.learned]
+
+        def at_target(chosen: slice) -> np.ndarray:
+            return np.concatenate([self._by_lead(one, leads[chosen]) for one in stations], axis=2)
+
+        past = np.concatenate([self.table.past(one, one.origins) for one in stations])
+        return past, at_target, target[:, self.learned]
+
+    def _query_tables(self, samples: Samples) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each batch, origins × the past's columns, and origins × learned leads × their own."""
+        for origins in self.table.batches(samples):
+            at_leads = self.table.at_every_lead(samples, origins)
+            at_leads = at_leads.reshape(len(origins), len(samples.leads), at_leads.shape[1])
+            yield self.table.past(samples, origins), at_leads[:, self.learned]
+
+    def _evaluate(self, equations: np.ndarray, samples: Samples) -> list[np.ndarray]:
+        """Each variant's forecast. `equations` is variants × learned leads × the intercept and the coefficients."""
+        values = []
+        for past, at_leads in self._query_tables(samples):
+            intercepts, shared, own = np.split(equations.mT, [1, 1 + past.shape[1]], axis=1)
+            values.append(past @ shared + intercepts + (at_leads.swapaxes(0, 1) @ own.T).T)
+        return [interpolate_leads(one, self.learned, len(samples.leads)) for one in np.concatenate(values, axis=1)]
 
     def _by_lead(self, samples: Samples, leads: np.ndarray) -> np.ndarray:
         """Leads × columns × origins."""
         count = len(samples.origins)
         table = self.table.at_target(samples, np.tile(samples.origins, len(leads)), np.repeat(leads, count))
         return table.T.reshape(table.shape[1], len(leads), count).swapaxes(0, 1)
+
+
+def learnable_leads(counts: np.ndarray, inputs: int) -> np.ndarray:
+    """The positions of the leads whose numbers of targets suffice for a model."""
+    return np.flatnonzero(counts >= min(counts.max() / 2, _ROWS_PER_INPUT * inputs))
+
+
+def interpolate_leads(values: np.ndarray, learned: np.ndarray, leads: int) -> np.ndarray:
+    """Origins × all leads, from the forecasts of the learned ones."""
+    if len(learned) == leads:
+        return values
+    return np.array([np.interp(np.arange(leads), learned, row) for row in values])
 
 
 class Recursive(MultiStep):

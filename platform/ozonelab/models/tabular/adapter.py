@@ -6,11 +6,14 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from ozonelab.errors import NotApplicable
+from ozonelab.models.forecast import Forecast
 from ozonelab.models.forecaster import Forecaster
-from ozonelab.models.multistep.shortcuts import PredictsWhileFitting
+from ozonelab.models.multistep.shortcuts import FitsLeadsTogether, PredictsWhileFitting
 from ozonelab.models.multistep.strategies import LeadAsInput, MultiStep, PerLead, Predict, Recursive
 from ozonelab.models.multistep.table import InputTable
+from ozonelab.models.parameters import check_estimator
 from ozonelab.models.transforms import Fade
+from ozonelab.samples.rolling import RollingSamples
 from ozonelab.samples.samples import Samples
 from ozonelab.spec.methods import Strategy
 
@@ -56,6 +59,24 @@ class Tabular(Forecaster):
         if self._one_table(training) and isinstance(self.estimator, PredictsWhileFitting):
             return self._at_once(training, samples, None)[0]
         return self.fit(training).predict(samples)
+
+    def fit_predict_variants(
+        self, variants: Sequence[Self], training: Samples, samples: Samples
+    ) -> Sequence[np.ndarray | Forecast]:
+        by_lead = self.strategy == Strategy.PER_LEAD and not self._one_table(training)
+        if not (by_lead and isinstance(self.estimator, FitsLeadsTogether)):
+            return super().fit_predict_variants(variants, training, samples)
+        prepared, method = self._prepare(training), self.method_
+        assert isinstance(method, PerLead)
+        values = method.fit_forecast_variants([one.estimator for one in variants], *prepared, _stations(samples))
+        return [self._to_ozone(one, samples) for one in values]
+
+    def forecast_refits(self, rolling: RollingSamples) -> np.ndarray:
+        from ozonelab.models.multistep.updated import UpdatedRidge  # it loads numba
+
+        check_estimator(self.estimator)
+        self._prepare(rolling.training)
+        return UpdatedRidge(self.method_.table, rolling, self.estimator.alpha).forecast()[None]
 
     def fit_predict_stages(self, training: Samples, samples: Samples, stages: Sequence[int]) -> list[np.ndarray]:
         """The forecasts at each number of iterations, from one fit, which is not kept."""
