@@ -157,6 +157,11 @@ def on_clock(series: StationSeries, clock: NetworkClock, log: ReadingLog) -> Sta
     return replace(series, frame=frame, offsets={})
 
 
+def on_own_clock(series: StationSeries, log: ReadingLog) -> StationSeries:
+    """A series that is no part of a network, in its standard time."""
+    return on_clock(series, find_clock([series], series.layout.timezone, None), log)
+
+
 def _ahead_of_utc(series: StationSeries, name: str, back: pd.Timedelta, clock: NetworkClock) -> np.ndarray | float:
     """The offset of each stamp: as stated, or else by the series' clock. Bare stamps are on the network's."""
     zone, stated = series.layout.timezone, series.offsets.get(name)
