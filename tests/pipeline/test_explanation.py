@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from toolkit import observations_of, plan_of
+from toolkit import observations_of, plan_of, small_network
 
 from ozonelab.data.sources.demo import demo
 from ozonelab.evaluation.explanation import Explanation
-from ozonelab.sweep.explaining import explain_cell
+from ozonelab.evaluation.leaderboard import with_skill
+from ozonelab.sweep.explaining import cells_to_explain, explain_cell, explanation_note
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +52,22 @@ def test_inputs_known_ahead_and_past_ozone_are_explained_apart(driven):
     assert set(found.inputs) == {"past ozone", "pm10", "temperature ahead", "humidity ahead"}
     assert max(found.inputs, key=found.inputs.get) == "temperature ahead"
     assert np.all(np.diff(found.dependence["temperature ahead"].ozone) > 0)
+
+
+def test_a_large_network_is_explained_at_a_sample_of_its_stations():
+    one = small_network(days=30, stations=1).table[["time", "o3"]]
+    network = observations_of(pd.concat([one.assign(station=f"s{number:02}") for number in range(25)]))
+
+    def chosen(model, **settings):
+        plan = plan_of(network, models=[model], test="5d", horizon=2, **settings)
+        results = plan.table().assign(status="ok", rmse=1.0, val_rmse=1.0, n=1, perfect_forecast=False)
+        results = with_skill(results.assign(reads_ozone=True, reads_chemistry=False), "rmse")
+        return [cell.stations[0] for cell in cells_to_explain(plan, results)], explanation_note(plan, results)
+
+    stations, note = chosen("ridge")
+    assert stations == [f"s{number:02}" for number in (0, 2, 4, 7, 9, 11, 13, 15, 17, 20, 22, 24)]
+    assert "a sample of 12 of its 25 stations" in note
+    assert chosen("ridge", explain="all") == ([f"s{number:02}" for number in range(25)], None)
+    stations, note = chosen("pooled_ridge")
+    assert not stations
+    assert "pooled_ridge is not explained" in note

@@ -42,19 +42,24 @@ def explain(
     if len(archived) > 1:
         groups["forecasts"] = _Input(ahead=archived)
 
-    def errors(changed: Samples) -> np.ndarray:
-        return np.array([scores(*pair)[metric] for pair in zip(observed, predict(changed), strict=True)])
+    def errors(forecast: np.ndarray, positions: slice) -> np.ndarray:
+        pairs = zip(observed[:, positions], forecast, strict=True)
+        return np.array([scores(*pair, metrics=[metric])[metric] for pair in pairs])
 
-    whole, rng = errors(samples), np.random.default_rng(0)
-    orders = [_shuffled_rows(samples, rng) for _ in range(shuffles)]
-    losses = {
-        name: np.mean([errors(_reordered(samples, one, rows)) for rows in orders], axis=0) - whole
-        for name, one in (inputs | groups).items()
-    }
+    forecast, rng = predict(samples), np.random.default_rng(0)
+    whole, shares = errors(forecast, slice(None)), _shares(samples, observed, shuffles)
+    growths: dict[str, list[np.ndarray]] = {name: [] for name in inputs | groups}
+    for share in shares:
+        rows, unshuffled = _shuffled_rows(samples, rng), errors(forecast[:, share], share)
+        some = replace(samples, origins=samples.origins[share])
+        for name, one in (inputs | groups).items():
+            growths[name].append(errors(predict(_reordered(some, one, rows)), share) - unshuffled)
+    losses = {name: np.mean(by_shuffle, axis=0) for name, by_shuffle in growths.items()}
     # Ozone's past is a whole history, and the wind's direction two numbers, so neither has one value to vary.
     varied = [name for name in inputs if name != OZONE and not name.startswith("wind_direction")]
     leading = sorted(varied, key=lambda name: -np.nansum(losses[name]))[:_LEADING_INPUTS]
-    curves = {name: _dependence(predict, samples, inputs[name], ~np.isnan(observed)) for name in leading}
+    some, scored = replace(samples, origins=samples.origins[shares[0]]), ~np.isnan(observed[:, shares[0]])
+    curves = {name: _dependence(predict, some, inputs[name], scored) for name in leading}
     return [
         Explanation(
             metric,
@@ -89,6 +94,15 @@ def _group(inputs: dict[str, _Input], members: Collection[str]) -> _Input | None
     return _Input(sum((one.past for one in inside), ()), sum((one.ahead for one in inside), ()))
 
 
+def _shares(samples: Samples, observed: np.ndarray, shuffles: int) -> list[slice]:
+    """The origins that each shuffle is scored on. Many in one day say much the same, so they are shared out."""
+    measured = samples.origins[~np.isnan(observed).all(axis=(0, 2))]
+    days = len(np.unique(measured // samples.clock.per_day))
+    if len(measured) <= 2 * shuffles * days:
+        return [slice(None)] * shuffles
+    return [slice(first, None, shuffles) for first in range(shuffles)]
+
+
 def _shuffled_rows(samples: Samples, rng: np.random.Generator) -> np.ndarray:
     """For each row, the one that takes its place. Whole days are swapped, so that inputs keep their daily course."""
     per_day, rows = samples.clock.per_day, np.arange(samples.known.shape[2])
@@ -116,11 +130,14 @@ def _reordered(samples: Samples, one: _Input, rows: np.ndarray) -> Samples:
     def swapped(ahead: Ahead) -> Ahead:
         return _ShuffledAhead(**vars(ahead), shuffled=one.ahead, rows=rows)
 
-    known = samples.known.copy()
-    known[:, one.past] = known[:, one.past][..., rows]
+    moved = np.flatnonzero(rows != np.arange(len(rows)))
+
+    def swap(known: np.ndarray) -> None:
+        for position in one.past:
+            known[position, moved] = known[position, rows[moved]]
+
     return replace(
-        samples,
-        known=known,
+        _with_known(samples, swap) if one.past else samples,
         measured=samples.measured[:, rows] if 0 in one.past else samples.measured,
         ahead=swapped(samples.ahead),
         issued_ahead=swapped(samples.issued_ahead),
@@ -144,6 +161,16 @@ def _held(samples: Samples, one: _Input, value: float) -> Samples:
     def constant(ahead: Ahead) -> Ahead:
         return replace(ahead, bounds={**ahead.bounds, **dict.fromkeys(one.ahead, (value, value))})
 
+    def hold(known: np.ndarray) -> None:
+        known[list(one.past)] = value
+
+    held = _with_known(samples, hold) if one.past else samples
+    return replace(held, ahead=constant(samples.ahead), issued_ahead=constant(samples.issued_ahead))
+
+
+def _with_known(samples: Samples, change: Callable[[np.ndarray], None]) -> Samples:
+    """`change` edits a copy of one station's variables × rows."""
     known = samples.known.copy()
-    known[:, one.past] = value
-    return replace(samples, known=known, ahead=constant(samples.ahead), issued_ahead=constant(samples.issued_ahead))
+    for station in known:
+        change(station)
+    return replace(samples, known=known)

@@ -58,25 +58,30 @@ def mda8(hourly: np.ndarray, rule: str = "eu", exceeds: Callable[[np.ndarray], n
         raise SpecError(unknown("MDA8 rule", rule, RULES))
     day = RULES[rule]
     hourly = np.asarray(hourly, dtype=float)
-    margins = [(0, 0)] * (hourly.ndim - 1) + [(day.hours_before, day.hours_after)]
-    padded = np.pad(hourly, margins, constant_values=np.nan)
-    midnights = day.hours_before + np.arange(0, hourly.shape[-1], 24)
-    starts = midnights[:, None] + day.first_hour + np.arange(day.windows)
+    length = hourly.shape[-1]
+    # Time goes first, so that each step below works on whole rows of all the series.
+    padded = np.full((day.hours_before + length + day.hours_after, *hourly.shape[:-1]), np.nan)
+    padded[day.hours_before : day.hours_before + length] = np.moveaxis(hourly, -1, 0)
+    midnights = day.hours_before + np.arange(0, length, 24)
+    starts = midnights + day.first_hour + np.arange(day.windows)[:, None]
 
     def window_sums(values: np.ndarray) -> np.ndarray:
+        """Windows × days × series."""
         for half in (1, 2, 4):  # sums of 2, 4, then 8 neighbours
-            values = values[..., :-half] + values[..., half:]
-        return values[..., starts]
+            values = values[:-half] + values[half:]
+        return values.take(starts, axis=0)
 
-    known = ~np.isnan(padded)
-    hours, sums = window_sums(known.astype(np.int8)), window_sums(np.where(known, padded, 0))
+    missing = np.isnan(padded)
+    padded[missing] = 0
+    hours, sums = WINDOW_HOURS - window_sums(missing.view(np.int8)), window_sums(padded)
     valid = hours >= HOURS_NEEDED
-    highest = np.where(valid, sums / np.maximum(hours, 1), -np.inf).max(axis=-1)
-    if not (exceeds and day.keeps_exceedances):
-        return np.where(valid.sum(axis=-1) >= day.windows_needed, highest, np.nan)
-    with_zeros = np.where(valid, -np.inf, sums / WINDOW_HOURS).max(axis=-1)
-    highest = np.where(exceeds(with_zeros), np.maximum(highest, with_zeros), highest)
-    return np.where((valid.sum(axis=-1) >= day.windows_needed) | exceeds(highest), highest, np.nan)
+    highest = np.where(valid, sums / np.maximum(hours, 1), -np.inf).max(axis=0)
+    reported = valid.sum(axis=0, dtype=np.int8) >= day.windows_needed
+    if exceeds and day.keeps_exceedances:
+        with_zeros = np.where(valid, -np.inf, sums / WINDOW_HOURS).max(axis=0)
+        highest = np.where(exceeds(with_zeros), np.maximum(highest, with_zeros), highest)
+        reported |= exceeds(highest)
+    return np.moveaxis(np.where(reported, highest, np.nan), 0, -1)
 
 
 def daily_maximum(hourly: np.ndarray, hours: tuple[int, int] = (0, 24)) -> np.ndarray:
@@ -86,5 +91,6 @@ def daily_maximum(hourly: np.ndarray, hours: tuple[int, int] = (0, 24)) -> np.nd
     """
     hourly = np.asarray(hourly, dtype=float)
     days = hourly.reshape(*hourly.shape[:-1], hourly.shape[-1] // 24, 24)[..., hours[0] : hours[1]]
-    complete = (~np.isnan(days)).mean(axis=-1) >= SHARE_NEEDED
-    return np.where(complete, np.fmax.reduce(days, axis=-1), np.nan)
+    by_hour = np.ascontiguousarray(np.moveaxis(days, -1, 0))  # reducing over a short last axis is slow
+    complete = (~np.isnan(by_hour)).sum(axis=0, dtype=np.int8) >= SHARE_NEEDED * len(by_hour)
+    return np.where(complete, np.fmax.reduce(by_hour), np.nan)
