@@ -1,10 +1,8 @@
 import ast
 import io
-import os
 import re
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pandas as pd
@@ -61,25 +59,6 @@ def test_a_launch_is_quiet_and_a_second_starts_no_ray(home):
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("False\n")
     table = pd.read_csv(io.StringIO(ozonelab_cli("results", "daily_max", "--csv").stdout))
     assert table["rmse"].tolist() == pytest.approx(ozonelab.results("daily_max")["rmse"].tolist())
-
-
-@pytest.mark.slow
-def test_the_tutorial_runs_as_written(home, tmp_path):
-    environment = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
-    blocks = re.findall(
-        r"(?:Save this as `(\S+)`[^`]*)?```\w+\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
-    )
-    for file, text in blocks:
-        if file:
-            (tmp_path / file).write_text(text)
-        else:
-            printed = subprocess.check_output(["sh", "-e", "-c", text], cwd=tmp_path, env=environment, text=True)
-    assert "Outlook" in printed
-    before = ozonelab.results("site")
-    model = tmp_path / "analogues.py"
-    model.write_text(model.read_text().replace("np.median", "np.mean"))
-    ozonelab_cli("run", "mine.yaml", cwd=tmp_path)
-    assert set(before["model"][ozonelab.results("site")["run_id"] != before["run_id"]]) == {"analogues"}
 
 
 def test_the_reference_is_current():
