@@ -13,6 +13,7 @@ from ozonelab.models.forecast import Forecast
 from ozonelab.pipeline import daily, tables
 from ozonelab.pipeline.calibration import Calibration, quantile_columns
 from ozonelab.pipeline.network import with_network
+from ozonelab.pipeline.parquet import cell_parquet
 from ozonelab.standards.daily import Measure
 from ozonelab.sweep import scoring, trial
 
@@ -184,3 +185,17 @@ def test_a_daily_metric_is_refused_where_there_are_no_days_or_no_unit(network):
         plan_of(network, horizon=0, metric="brier", models=["ridge"])
     with pytest.raises(SpecError, match="unit"):
         plan_of(replace(network, unit=None), task=MORNING, metric="brier", models=["ridge"])
+
+
+def test_stored_tables_read_back_with_their_types_and_gaps():
+    columns = {
+        "day": np.array(["2020-01-01", "1969-12-31"], "datetime64[us]"),
+        "lead": np.array([1, 2]),
+        "crps": np.array([0.5, np.nan], np.float32),
+        "warning": pd.array([True, None], "boolean"),
+        "category": np.array(["Good", ""], object),
+    }
+    stored = pd.read_parquet(io.BytesIO(cell_parquet(["Çankaya", "ridge", "NA"], [columns, columns])))
+    names = {"station": "Çankaya", "model": "ridge", "feature_set": "NA"}
+    expected = pd.concat([pd.DataFrame(names | columns)] * 2, ignore_index=True)
+    pd.testing.assert_frame_equal(stored, expected.astype(dict.fromkeys(names, "category") | {"category": "str"}))

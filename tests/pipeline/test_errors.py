@@ -7,6 +7,7 @@ from scipy import stats
 from ozonelab.evaluation.probability import SCORED_LEVELS, crps_and_pinball
 from ozonelab.pipeline.errors import Cases, DayErrors, StepErrors
 from ozonelab.pipeline.quantiles import KNOTS, at_levels, chance_above
+from ozonelab.pipeline.shapes import level_groups
 from ozonelab.pipeline.warnings import DEFAULT_PROBABILITY, Choice, Threshold
 
 
@@ -118,3 +119,30 @@ def test_the_threshold_gives_the_best_threat_score_or_is_the_default():
     assert chosen.choice == Choice.VALIDATION
     assert threat_score(chosen.probability) > max(map(threat_score, np.arange(0.01, 1, 0.01))) - 0.005
     assert Threshold.choose(probability, happened, days % 9) == Threshold(DEFAULT_PROBABILITY, Choice.DEFAULT)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_drift_is_that_of_a_loop_over_the_known_days(seed):
+    rng = np.random.default_rng(seed)
+    errors, fresh = StepErrors.fit(cases(0, 60, skewed, seed=seed)), cases(55, 150, skewed, per_day=3, seed=9)
+    fresh.measured[(rng.random(450) < 0.3) | (np.abs(fresh.day - 140) < 25)] = np.nan
+    fresh.teaches[rng.random(450) < 0.2] = False
+    relative = np.clip((fresh.measured - fresh.point) / errors.spread(fresh.point, fresh.horizon), -10, 10)
+    usable = fresh.teaches & ~np.isnan(relative)
+    by_day = {day: relative[usable & (fresh.day == day)] for day in set(fresh.day[usable])}
+    history = {day: (own.mean(), np.mean(own**2)) for day, own in by_day.items()} | errors.recent
+    for known, shift, scale in list(zip(fresh.known_day, *errors.drift(fresh), strict=True))[::7]:
+        weights = {day: 0.5 ** ((known - day) / 14) for day in history if known - 42 < day <= known}
+        total = sum(weights.values()) + 2
+        bias = sum(weight * history[day][0] for day, weight in weights.items()) / total
+        square = (sum(weight * history[day][1] for day, weight in weights.items()) + 2 * 1.3**2) / total
+        assert shift == pytest.approx(bias**3 / (bias**2 + 0.09 * square))
+        assert scale**2 == pytest.approx(square - 2 * shift * bias + shift**2)
+
+
+def test_levels_are_grouped_by_numpys_quantiles_even_where_many_forecasts_are_equal():
+    point = np.random.default_rng(0).normal(0, 20, 2001).round().clip(0)
+    edges = np.quantile(point, np.arange(1, 10) / 10)
+    expected = np.unique(np.searchsorted(edges, point), return_inverse=True)[1]
+    np.testing.assert_array_equal(level_groups(point, np.arange(2001) // 5), expected)
+    assert expected.max() < 9
