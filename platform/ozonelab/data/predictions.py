@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.conversions import find_unit
-from ozonelab.data.joining.clock import HOUR, find_clock, on_clock
+from ozonelab.data.joining.clock import HOUR, on_own_clock
 from ozonelab.data.joining.grid import find_step
 from ozonelab.data.reading.files import open_sheets
 from ozonelab.data.reading.formats import PLAIN
@@ -111,5 +111,5 @@ def _in_standard_time(table: ParsedSheet, stamps: dict[str, Stamps]) -> pd.DataF
         file=table.sheet.name, station="", named=True, frame=timed, units={"row": None}, layout=layout, offsets=offsets
     )
     series.step = find_step(frame["time"], series.file) or HOUR if layout.stamp == "end" else HOUR
-    moved = on_clock(series, find_clock([series], layout.timezone, None), table.log).frame
+    moved = on_own_clock(series, table.log).frame
     return moved[list(frame)].where(frame.notna()).rename(columns={"issued": "origin"})
