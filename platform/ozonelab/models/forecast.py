@@ -33,7 +33,7 @@ class Forecast:
 
     @property
     def daily_only(self) -> bool:
-        """A part of a blend may forecast days alone. Its point is then all NaN."""
+        """A part of a blend may forecast days alone. Its point is then all NaN, and may have just one lead."""
         return bool(np.isnan(self.point).all())
 
     @classmethod

@@ -91,7 +91,7 @@ class Rescaled(Forecaster):
             raise NotApplicable(f"transform: {self.scale} takes ozone itself, not its departure from yearly_cycle")
         apply, known = SCALES[self.scale].apply, samples.known.copy()
         known[:, 0] = apply(samples.ozone)
-        return replace(samples, known=known, measured=apply(samples.measured), truth=apply(samples.truth))
+        return replace(samples, known_by_station=known, measured=apply(samples.measured), truth=apply(samples.truth))
 
     def _invert(self, output: Forecast | np.ndarray) -> Forecast:
         """Quantiles survive a rising function. A daily value that is a mean of hours does not, so those are dropped."""

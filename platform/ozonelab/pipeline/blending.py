@@ -21,6 +21,13 @@ def blended(forecast: Forecast, days: Days, weights: Weights) -> Forecast:
     return Forecast(point, daily=daily, parts=forecast.parts, weights=weights)
 
 
+def without_mean(forecast: Forecast) -> Forecast:
+    """A blend's parts alone, to be weighted later. Any other forecast is returned as it is."""
+    if not forecast.parts:
+        return forecast
+    return Forecast(np.full((*forecast.point.shape[:2], 1), np.nan, "f4"), parts=forecast.parts)
+
+
 def learn(forecast: Forecast, observed: np.ndarray, days: Days, ozone: np.ndarray) -> Weights:
     """`observed` holds the forecasts' targets, and `ozone` the series that the days' values are read from."""
     if not forecast.parts:
@@ -34,11 +41,11 @@ def learn(forecast: Forecast, observed: np.ndarray, days: Days, ozone: np.ndarra
     return {"weights": weights, "daily_weights": daily}
 
 
-def _daily_candidates(forecast: Forecast, point: np.ndarray, days: Days) -> dict[Measure, np.ndarray]:
+def _daily_candidates(forecast: Forecast, point: np.ndarray, days: Days) -> dict[Measure, list[np.ndarray]]:
     """The blended curve's value, then that of each part with a daily forecast. The curve's fills their gaps."""
     candidates = {}
     for measure, curve in days.of_curve(point).items() if len(days.origins) else ():
         own = [days.own(part, measure) for part in forecast.parts.values() if measure in part.daily]
         if own:
-            candidates[measure] = np.stack([curve, *(np.where(np.isnan(one), curve, one) for one in own)])
+            candidates[measure] = [curve, *(np.where(np.isnan(one), curve, one) for one in own)]
     return candidates

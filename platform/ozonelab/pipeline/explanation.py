@@ -173,4 +173,4 @@ def _with_known(samples: Samples, change: Callable[[np.ndarray], None]) -> Sampl
     known = samples.known.copy()
     for station in known:
         change(station)
-    return replace(samples, known=known)
+    return replace(samples, known_by_station=known)

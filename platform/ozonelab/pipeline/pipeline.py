@@ -1,7 +1,7 @@
 """Preparation and a model together: they take a panel, and give ozone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -78,13 +78,15 @@ class Pipeline:
         cycle = self.preparation.baseline(panel, origins[:, None] + np.array(task.leads))
         ceiling = self._ceiling(panel, origins)
 
-        def converted(forecast: Forecast) -> Forecast:
+        def converted(forecast: Forecast, point: np.ndarray) -> Forecast:
+            """It works on `point` in place, as a large network's forecasts leave no room for a copy."""
+            if np.ndim(cycle) and not forecast.daily_only:
+                point += cycle
             return Forecast(
-                np.clip(np.asarray(forecast.point, float) + cycle, 0, ceiling),
+                point.clip(0, ceiling, out=point),
                 {level: np.clip(values + cycle, 0, ceiling) for level, values in forecast.quantiles.items()},
                 # A maximum of departures from the yearly cycle cannot be turned back into one of ozone.
                 {} if np.ndim(cycle) else {one: np.clip(values, 0, ceiling) for one, values in forecast.daily.items()},
-                {name: converted(part) for name, part in forecast.parts.items()},
             )
 
         forecast, shape = Forecast.of(output), (len(panel.stations), len(origins), len(task.leads))
@@ -95,8 +97,9 @@ class Pipeline:
                 f"the forecast has the shape {forecast.point.shape}, not stations × origins × leads {shape}"
             )
         if not forecast.parts:
-            return converted(forecast)
-        return blended(converted(forecast), Days(panel, task, origins), forecast.weights)
+            return converted(forecast, np.array(np.broadcast_to(forecast.point, shape), float, order="C"))
+        parts = {name: converted(part, np.require(part.point, "f4", "W")) for name, part in forecast.parts.items()}
+        return blended(replace(forecast, parts=parts), Days(panel, task, origins), forecast.weights)
 
     def _ceiling(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         if self.records is None:

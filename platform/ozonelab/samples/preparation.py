@@ -1,7 +1,7 @@
 """Panel to samples. All that is learned here is learned from a fold's training rows."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 import numpy as np
@@ -13,7 +13,7 @@ from ozonelab.samples.ahead import UNBOUNDED, Ahead
 from ozonelab.samples.columns import Columns, variables
 from ozonelab.samples.gaps import GapFiller, month_and_hour
 from ozonelab.samples.panel import Panel, take
-from ozonelab.samples.samples import Samples
+from ozonelab.samples.samples import LazyStations, Samples
 from ozonelab.samples.splits import Fold
 from ozonelab.samples.timing import delay, in_scope
 from ozonelab.samples.yearly_cycle import YearlyCycle
@@ -22,6 +22,32 @@ from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 _MARGIN = 0.25
 """How far an input may lie outside its training range, as a share of that range. Further out it is held at the edge,
 since no model has learned what such a value means, and a linear one would follow it without end."""
+
+
+@dataclass(frozen=True)
+class _Fences:
+    """Each is variables × 1, at one station. A value outside them is an outlier."""
+
+    low: np.ndarray
+    high: np.ndarray
+    median: np.ndarray
+
+    @classmethod
+    def of(cls, training: np.ndarray, factor: float) -> "_Fences":
+        quartiles = np.full((3, len(training), 1), np.nan)
+        for variable in np.flatnonzero(~np.isnan(training).all(axis=1)):
+            quartiles[:, variable, 0] = np.nanquantile(training[variable], [0.25, 0.5, 0.75])
+        low, median, high = quartiles
+        # Rain has no spread between its quartiles, and a shower is no outlier.
+        reach = np.where(high > low, factor * (high - low), np.inf)
+        return cls(low - reach, high + reach, median)
+
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        """Takes the first so many variables × rows."""
+        return (values < self.low[: len(values)]) | (values > self.high[: len(values)])
+
+    def replace_outliers(self, values: np.ndarray) -> None:
+        np.copyto(values, self.median[: len(values)], where=self.outside(values))
 
 
 class Preparation:
@@ -44,71 +70,88 @@ class Preparation:
         truth -= self.baseline(panel, rows)
 
         self.ahead_means = self._ahead_means(panel, fold.seen & scope)
-        known, nearby = self._known(panel, rows)
+        slots, late = month_and_hour(panel.clock, rows), delay(self.task, panel.clock, "o3")
+        self.fillers, extremes, fences = [], [], []
+        for station in range(len(truth)):
+            learnable = self.shifted(panel, station, len(rows))
+            learnable[0] = take(truth[station, None], rows - late)[0]
+            learnable[1:, ~fold.seen] = np.nan
+            nearby = self._nearby(panel, station, len(rows))
+            self.fillers.append(GapFiller(self.settings.fill).fit(learnable, nearby, slots, scope))
+            extremes += [np.fmin.reduce(learnable[1:], axis=1), np.fmax.reduce(learnable[1:], axis=1)]
+            if self.settings.outliers != "keep":
+                fences.append(_Fences.of(learnable[:, scope], self.settings.outlier_factor))
         if self.settings.bound_inputs:
-            self._fit_bounds(panel, known, fold.seen)
-        self._bound(known)
-        slots = month_and_hour(panel.clock, rows)
-        learnable = known.copy()
-        learnable[:, 0] = take(truth, rows - delay(self.task, panel.clock, "o3"))
-        learnable[:, 1:, ~fold.seen] = np.nan
-        self.fillers = [
-            GapFiller(self.settings.fill).fit(own, others, slots, scope)
-            for own, others in zip(learnable, nearby, strict=True)
-        ]
+            self._fit_bounds(panel, np.array(extremes), fold.seen)
 
         origins = fold.train
-        if self.settings.outliers != "keep":
-            origins = self._treat_outliers(known, truth, learnable[:, :, scope], origins)
-        return self._samples(panel, origins, known, nearby, truth, len(rows))
+        if self.settings.outliers == "replace":
+            for station, own in enumerate(fences):
+                own.replace_outliers(truth[station, None])
+        elif fences:
+            origins, fences = self._drop_outliers(panel, fences, truth, origins), []
+        return self._samples(panel, origins, truth, len(rows), fences)
 
     def samples(self, panel: Panel, origins: np.ndarray) -> Samples:
         """The panel holds the stations of the fit, and may hold new ones after them. Those get the network's means."""
-        rows = np.arange(origins.max() + 1)
-        known, nearby = self._known(panel, rows)
-        self._bound(known)
-        return self._samples(panel, origins, known, nearby, np.full_like(known[:, 0], np.nan), len(panel))
+        unknown = np.broadcast_to(np.nan, (len(panel.stations), origins.max() + 1))
+        return self._samples(panel, origins, unknown, len(panel))
 
     def baseline(self, panel: Panel, rows: np.ndarray) -> np.ndarray | float:
         """What was taken off ozone before modelling, and is added back to forecasts."""
         return _for_stations(self.cycle.at(panel.clock, rows), panel) if self.cycle else 0.0
 
-    def _known(self, panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Shift each variable by its delay, so that row `t` holds what is known at origin `t`."""
-        shape = len(panel.stations), len(self.columns.prepared), len(rows)
-        known = np.full(shape, np.nan)
-        nearby = known.copy() if self.settings.fill == "neighbours" else np.broadcast_to(np.nan, shape)
+    def shifted(self, panel: Panel, station: int, rows: int) -> np.ndarray:
+        """One station's variables × rows with their gaps, where row `t` holds what is known at origin `t`."""
+        known = np.empty((len(self.columns.prepared), rows))
         derived = {one.name: one for one in self.columns.derived}
-        for position, name in enumerate(self.columns.prepared):
+        for series, name in zip(known, self.columns.prepared, strict=True):
             sources = variables(derived[name].reads) if name in derived else [name]
-            late = min(max(delay(self.task, panel.clock, source) for source in sources), len(rows))
+            late = min(max(delay(self.task, panel.clock, source) for source in sources), rows)
+            series[:late] = np.nan
             if name in derived:
-                for station in range(len(panel.stations)):
-                    known[station, position, late:] = derived[name].values(panel, station, len(rows) - late)
-            elif name in panel.values:
-                known[:, position, late:] = panel.values[name][:, : len(rows) - late]
-            if name in panel.neighbours and self.settings.fill == "neighbours":
-                nearby[:, position, late:] = panel.neighbours[name][:, : len(rows) - late]
-        known[:, 0] -= self.baseline(panel, rows - delay(self.task, panel.clock, "o3"))
-        return known, nearby
+                series[late:] = derived[name].values(panel, station, rows - late)
+            else:
+                series[late:] = panel.values[name][station, : rows - late] if name in panel.values else np.nan
+        return known
+
+    def _nearby(self, panel: Panel, station: int, rows: int) -> np.ndarray:
+        """As `shifted`, for the mean of the other stations."""
+        shape = len(self.columns.prepared), rows
+        if self.settings.fill != "neighbours":
+            return np.broadcast_to(np.nan, shape)
+        nearby = np.full(shape, np.nan)
+        for series, name in zip(nearby, self.columns.prepared, strict=True):
+            if name in panel.neighbours:
+                late = min(delay(self.task, panel.clock, name), rows)
+                series[late:] = panel.neighbours[name][station, : rows - late]
+        return nearby
 
     def _samples(
-        self, panel: Panel, origins: np.ndarray, known: np.ndarray, nearby: np.ndarray, truth: np.ndarray, end: int
+        self, panel: Panel, origins: np.ndarray, truth: np.ndarray, end: int, replaced: Sequence[_Fences] = ()
     ) -> Samples:
-        rows = np.arange(known.shape[2])
-        slots = month_and_hour(panel.clock, rows)
+        """`replaced` holds each station's fences, if outliers are to be replaced."""
+        stations, rows = range(len(panel.stations)), np.arange(truth.shape[1])
+        slots, late = month_and_hour(panel.clock, rows), delay(self.task, panel.clock, "o3")
+        measured = take(panel.values["o3"], rows - late)
+        measured -= self.baseline(panel, rows - late)
+        for station, fences in enumerate(replaced):
+            fences.replace_outliers(measured[station, None])
         names = ["o3", *self.columns.inputs]
         names += [f"{name}_{statistic}_{size}" for name, size in self.columns.rolling for statistic in ("mean", "max")]
-        filled = np.empty((len(known), len(names), len(rows)))
-        plain = 1 + len(self.columns.inputs)
-        new_stations = len(panel.stations) - len(self.fillers)
-        fillers = self.fillers + [GapFiller.average(self.fillers)] * new_stations if new_stations else self.fillers
-        for station, filler in enumerate(fillers):
-            past = filler.fill(known[station], nearby[station], slots, panel.clock)
-            filled[station, :plain] = past[:plain]
-            for position, (name, size) in enumerate(self.columns.rolling):
-                window = pd.Series(past[self.columns.prepared.index(name)]).rolling(size, min_periods=1)
-                filled[station, plain + 2 * position : plain + 2 * position + 2] = window.mean(), window.max()
+        # Taken now, as a later fit must not change these samples.
+        fillers, bounds = self.fillers, self.bounds
+        if new_stations := len(stations) - len(fillers):
+            fillers = fillers + [GapFiller.average(fillers)] * new_stations
+
+        def filled(station: int) -> np.ndarray:
+            known = self._bounded(self.shifted(panel, station, len(rows)), bounds)
+            known[0] = measured[station]
+            if replaced:
+                replaced[station].replace_outliers(known)
+            nearby = self._nearby(panel, station, len(rows))
+            return self._with_rolling(fillers[station].fill(known, nearby, slots, panel.clock))
+
         ahead = Ahead(panel, self.columns.ahead, self.columns.issued, self.ahead_bounds, len(rows), end)
         return Samples(
             clock=panel.clock,
@@ -117,15 +160,23 @@ class Preparation:
             leads=np.array(self.task.leads),
             variables=tuple(names),
             input_count=len(self.columns.inputs),
-            known=filled,
-            measured=known[:, 0].copy(),
-            delay=delay(self.task, panel.clock, "o3"),
+            known_by_station=LazyStations(filled, stations) if len(stations) > 1 else filled(0)[None],
+            measured=measured,
+            delay=late,
             truth=truth,
             scope=in_scope(self.task, panel.clock, rows),
             ahead_variables=self.columns.ahead,
             ahead=replace(ahead, fill=_for_stations(self.ahead_means, panel)),
             issued_ahead=ahead,
         )
+
+    def _with_rolling(self, prepared: np.ndarray) -> np.ndarray:
+        """Ozone and the inputs, then the rolling statistics."""
+        plain, statistics = prepared[: 1 + len(self.columns.inputs)], []
+        for name, size in self.columns.rolling:
+            window = pd.Series(prepared[self.columns.prepared.index(name)]).rolling(size, min_periods=1)
+            statistics += [window.mean().to_numpy(), window.max().to_numpy()]
+        return np.vstack([plain, *statistics]) if statistics else plain
 
     def _ahead_means(self, panel: Panel, seen: np.ndarray) -> np.ndarray:
         means = np.zeros((len(panel.stations), len(self.columns.ahead)))
@@ -135,7 +186,9 @@ class Preparation:
                 means[:, position] = [(own if len(own) else everywhere).mean() for own in by_station]
         return means
 
-    def _fit_bounds(self, panel: Panel, known: np.ndarray, seen: np.ndarray) -> None:
+    def _fit_bounds(self, panel: Panel, extremes: np.ndarray, seen: np.ndarray) -> None:
+        """`extremes` has a column for each input, with every station's lowest and highest training value."""
+
         def known_ahead(name: str) -> np.ndarray:
             values = panel.training_ahead(name, seen)
             if is_chemistry_forecast(name):
@@ -143,38 +196,23 @@ class Preparation:
                 values.append(panel.values["o3"][:, np.flatnonzero(seen)].ravel())
             return np.concatenate(values)
 
-        inputs = enumerate(self.columns.prepared[1:], start=1)
-        self.bounds = {name: _bounds(known[:, position, seen]) for position, name in inputs}
+        self.bounds = {name: _bounds(one) for name, one in zip(self.columns.prepared[1:], extremes.T, strict=True)}
         self.ahead_bounds = {name: _bounds(known_ahead(name)) for name in self.columns.ahead}
 
-    def _bound(self, known: np.ndarray) -> None:
-        for name, (low, high) in self.bounds.items():
-            series = known[:, self.columns.prepared.index(name)]
+    def _bounded(self, known: np.ndarray, bounds: Mapping[str, tuple[float, float]]) -> np.ndarray:
+        """In place."""
+        for name, (low, high) in bounds.items():
+            series = known[self.columns.prepared.index(name)]
             series.clip(low, high, out=series)
+        return known
 
-    def _treat_outliers(
-        self, known: np.ndarray, truth: np.ndarray, training: np.ndarray, origins: np.ndarray
-    ) -> np.ndarray:
-        """Changes `known` and `truth` in place, and returns the origins that remain."""
-        dropped = np.zeros(known.shape[2], bool)
-        for station, variable in np.ndindex(known.shape[:2]):
-            values = training[station, variable]
-            if np.isnan(values).all():
-                continue
-            low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75])
-            # Rain has no spread between its quartiles, and a shower is no outlier.
-            reach = self.settings.outlier_factor * (high - low) if high > low else np.inf
-
-            series = known[station, variable]
-            outside = (series < low - reach) | (series > high + reach)
-            if self.settings.outliers == "replace":
-                series[outside] = median
-            elif variable:
-                dropped |= outside
-            if not variable:
-                outside = (truth[station] < low - reach) | (truth[station] > high + reach)
-                truth[station, outside] = median if self.settings.outliers == "replace" else np.nan
-        return origins[~dropped[origins]]
+    def _drop_outliers(self, panel: Panel, fences: list[_Fences], truth: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        """Takes them out of `truth` in place, and returns the origins at which no station's input is one."""
+        for station, own in enumerate(fences):
+            truth[station, own.outside(truth[station, None])[0]] = np.nan
+            known = self._bounded(self.shifted(panel, station, truth.shape[1]), self.bounds)
+            origins = origins[~own.outside(known[:, origins])[1:].any(axis=0)]
+        return origins
 
 
 def _for_stations(by_station: np.ndarray, panel: Panel) -> np.ndarray:

@@ -28,7 +28,7 @@ class RollingSamples:
         self.training, self.ends, self.tests = training, refits.ends, refits.tests
         self._refits, self._columns = refits, preparation.columns
         tested, rows = np.concatenate(refits.tests), np.arange(len(panel))
-        past = preparation._known(panel, rows)[0][0]
+        past = preparation.shifted(panel, 0, len(panel))
         ahead = [panel.values[name][0] for name in self._columns.ahead]
         self._series = np.vstack([past, *ahead], dtype=float)
         """The prepared variables, then those that are read ahead."""

@@ -1,7 +1,8 @@
 """What a model is handed: origins, and all that is known at each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,22 @@ from ozonelab.samples.ahead import Ahead
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.panel import take
 from ozonelab.spec.task import FeatureSet
+
+
+@dataclass(frozen=True)
+class LazyStations:
+    """Stands for an array by station that may be too large to hold. A slice of it makes only those stations."""
+
+    make: Callable[[int], np.ndarray]
+    stations: range
+
+    def __getitem__(self, stations: slice) -> "LazyStations":
+        return LazyStations(self.make, self.stations[stations])
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        if len(self.stations) == 1:
+            return self.make(self.stations[0])[None]
+        return np.array([self.make(station) for station in self.stations])
 
 
 @dataclass(frozen=True)
@@ -26,8 +43,8 @@ class Samples:
     variables: tuple[str, ...]
     """Ozone, the inputs, then the rolling statistics."""
     input_count: int
-    known: np.ndarray
-    """Stations × variables × rows, without gaps. Row `t` holds each variable's newest value at origin `t`."""
+    known_by_station: np.ndarray | LazyStations
+    """What `known` is made from when it is first read."""
     measured: np.ndarray
     """Stations × rows: ozone as in `known`, but NaN where that was filled in."""
     delay: int
@@ -45,6 +62,14 @@ class Samples:
     needs_issue: tuple[str, ...] = ()
     """A target may be learned only where forecasts of all these were out."""
 
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Stations × variables × rows, without gaps. Row `t` holds each variable's newest value at origin `t`.
+
+        A model of a large network reads that of one `station` after another, and so never holds them all.
+        """
+        return np.asarray(self.known_by_station)
+
     @property
     def ozone(self) -> np.ndarray:
         return self.known[:, 0]
@@ -52,7 +77,7 @@ class Samples:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Stations × origins × leads, the shape of targets and forecasts."""
-        return len(self.known), len(self.origins), len(self.leads)
+        return len(self.measured), len(self.origins), len(self.leads)
 
     def targets(self) -> np.ndarray:
         """NaN where nothing was measured, or nothing may be learned."""
@@ -71,7 +96,7 @@ class Samples:
         one = slice(position, position + 1)
         return replace(
             self,
-            known=self.known[one],
+            known_by_station=self.known_by_station[one],
             measured=self.measured[one],
             truth=self.truth[one],
             ahead=self.ahead.at_stations(one),

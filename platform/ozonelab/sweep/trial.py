@@ -15,7 +15,7 @@ from ozonelab.pipeline.days import Days
 from ozonelab.pipeline.scores import DISTRIBUTION_METRICS, validation_scores
 from ozonelab.pipeline.tables import ForecastTables, calibrate, unaided
 from ozonelab.samples.archive import Issued
-from ozonelab.samples.panel import Panel, take
+from ozonelab.samples.panel import Panel
 from ozonelab.samples.splits import Fold, Splits
 from ozonelab.sweep.cell import Cell
 
@@ -61,7 +61,9 @@ def splits_of(cell: Cell, panel: Panel) -> Splits:
 
 
 def targets(ozone: np.ndarray, splits: Splits, origins: np.ndarray) -> np.ndarray:
-    return take(np.where(splits.scope, ozone, np.nan), origins[:, None] + splits.leads)
+    # Targets past the end get the gap that is added there.
+    padded = np.pad(np.where(splits.scope, ozone, np.nan), [(0, 0), (0, 1)], constant_values=np.nan)
+    return padded.take(origins[:, None] + splits.leads, axis=1, mode="clip")
 
 
 def validation_origins(splits: Splits) -> np.ndarray:
@@ -89,10 +91,9 @@ def validate(
         # Each needs its fitted model afterwards.
         return [result for setting in settings for result in validate(panel, cell, [setting], prune_above)]
     splits, started = splits_of(cell, panel), perf_counter()
-    observed = validation_targets(panel, splits)
-    learned = len(panel.stations) - panel.held_out
-    observed[learned:] = np.nan  # a station that is held out has no say in tuning either
-    if np.isnan(observed).all():
+    learned, is_target = len(panel.stations) - panel.held_out, np.zeros(len(panel), bool)
+    is_target[validation_origins(splits)[:, None] + splits.leads] = True
+    if np.isnan(panel.values["o3"][:learned, is_target & splits.scope]).all():
         raise NotApplicable("no valid ozone in the validation period")
     stages = [setting["iterations"] for setting in settings] if len(settings) > 1 and model.staged else []
     setting = settings[0] | ({"iterations": max(stages)} if stages else {})
@@ -113,10 +114,13 @@ def validate(
             unaided_factor = _unaided_factor(pipeline, panel, cell, splits, fold, folds[-1][0])
         else:
             folds.append([pipeline.fit_predict(panel, fold)])
+        folds[-1] = [blending.without_mean(forecast) for forecast in folds[-1]]
         if model.prunable and not details:
             details = pipeline.model.describe()
     seconds = (perf_counter() - started) / len(settings)
 
+    observed = validation_targets(panel, splits)
+    observed[learned:] = np.nan  # a station that is held out has no say in tuning either
     results = []
     for blocks in zip(*folds, strict=True):
         forecast, weights = Forecast.joined(blocks), Weights()
@@ -125,7 +129,7 @@ def validate(
             ozone = panel.values["o3"][:, : splits.training_rows].copy()
             ozone[learned:] = np.nan
             weights = blending.learn(forecast, observed, days, ozone)
-            forecast = blending.blended(forecast, days, weights)
+            forecast = replace(blending.blended(forecast, days, weights), parts={})
         means = _mean_scores(panel, cell, splits, forecast, observed, unaided_factor)
         results.append(Validation(forecast, means | {"fit_seconds": seconds}, details, weights, unaided_factor))
     return results
@@ -169,7 +173,7 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
         started = perf_counter()
         pipeline.fit(panel, fold)
         result.fit_seconds, started = perf_counter() - started, perf_counter()
-        forecasts.append(pipeline.forecast(panel, fold.test))
+        forecasts.append(blending.without_mean(pipeline.forecast(panel, fold.test)))
         result.predict_seconds = perf_counter() - started
         result.details = pipeline.model.describe()
         result.training = _training_sample(pipeline, panel, splits, fold)
@@ -183,7 +187,7 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
     else:
         for refit in refits:
             pipeline = cell.recipe.pipeline(setting, cell.seed + repeat)
-            forecasts.append(pipeline.fit_predict(panel, splits.test_fold(refit)))
+            forecasts.append(blending.without_mean(pipeline.fit_predict(panel, splits.test_fold(refit))))
             if not pipeline.model.converged_:
                 result.details["converged"] = False
     result.fit_seconds += perf_counter() - started

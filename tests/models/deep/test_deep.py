@@ -167,7 +167,7 @@ def test_forecast_ignores_other_origins_later_rows_and_inputs_that_never_varied(
     training, test, _ = hourly
     model, known = WindowNetwork(**SMALL).fit(training), test.known.copy()
     known[:, :, test.origins[40] + 1 :] = known[:, test.variables.index("rain")] = 1e4
-    alone = model.predict(replace(test, origins=test.origins[[40]], known=known))
+    alone = model.predict(replace(test, origins=test.origins[[40]], known_by_station=known))
     np.testing.assert_allclose(alone[0, 0], model.predict(test)[0, 40], rtol=1e-5)
 
 
@@ -175,7 +175,7 @@ def test_ozone_is_read_only_when_the_feature_set_says_so():
     training, test, _ = prepare(days=20, horizon=0, inputs=["temperature"], input_lags=6)
     model, known = WindowNetwork(**SMALL).fit(training), test.known.copy()
     known[:, 0] = 0
-    np.testing.assert_array_equal(model.predict(replace(test, known=known)), model.predict(test))
+    np.testing.assert_array_equal(model.predict(replace(test, known_by_station=known)), model.predict(test))
 
 
 def test_inputs_known_ahead_help():

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from models.pooled.networks import blend, network, points, prepared
 
-from ozonelab.models.pooled.context import Context
+from ozonelab.models.pooled.features import StationTables, examples
+from ozonelab.models.pooled.network import NetworkPast
 from ozonelab.pipeline.pipeline import Pipeline
 from ozonelab.samples.archive import ForecastRows, Issued
 from ozonelab.samples.panel import take
@@ -90,13 +91,13 @@ def test_an_archive_that_training_has_hardly_seen_is_not_read(without_forecasts)
 def test_measured_weather_stands_in_before_the_archive_in_training_alone():
     panel = with_archive("temperature", PANEL.values["temperature"], range(60, 95))
     preparation, fold = prepared(panel, task=TASK, known_ahead=["temperature"])
-    training = preparation.fit(panel, fold)
-    context = Context().fit(training)
-    table, departure = context.examples(training, rows=10_000, leads=16, seed=0, hidden_share=0)
+    training = NetworkPast.fit(preparation.fit(panel, fold))
+    table, departure = examples(training, rows=10_000, leads=16, seed=0, hidden_share=0)
     early = table.target < 60 * 24
     assert not table.of_kind("issued")[early][:, 0].any()
     assert np.corrcoef(table.of_kind("ahead")[early][:, 1], np.nan_to_num(departure[early]))[0, 1] > 0.6
 
     origins = fold.test[-5:]
-    for table in context.tables(preparation.samples(panel, origins), origins, np.tile(LEADS, (5, 1))):
-        assert not table.of_kind("ahead").any()
+    later = NetworkPast(training.context, preparation.samples(panel, origins))
+    tables = StationTables(later, origins, np.tile(LEADS, (5, 1)))
+    assert not any(tables.of(station).of_kind("ahead").any() for station in later.stations())

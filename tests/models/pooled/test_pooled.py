@@ -1,5 +1,6 @@
 """The pooled forecasters, their features and the blend."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,13 @@ import pytest
 from models.pooled.networks import blend, errors, forecasts, network, panel_of, points, prepared
 from scipy.optimize import linprog
 
+from ozonelab.models.ensemble.blend import Blend
 from ozonelab.models.ensemble.weights import combine, learn_weights
+from ozonelab.models.pooled import features
 from ozonelab.models.pooled.context import Context
 from ozonelab.models.pooled.history import block_means, fading_mean, same_hour_mean
+from ozonelab.models.pooled.network import NetworkPast
+from ozonelab.models.pooled.ridge import PooledRidge
 from ozonelab.pipeline.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -41,14 +46,15 @@ def test_features_depend_on_no_later_row_and_no_other_origin(days, per_day):
     preparation, fold = prepared(panel)
     context = Context().fit(preparation.fit(panel, fold))
 
-    def features(origins):
-        tables = []
-        context.forecast(preparation.samples(panel, origins), lambda table: tables.append(table) or 0)
+    def first_rows(origins):
+        past = NetworkPast(context, preparation.samples(panel, origins))
+        maker = features.StationTables(past, origins, np.tile(past.samples.leads, (len(origins), 1)))
+        tables = map(maker.of, past.stations())
         return [np.r_[one.at_origin[0], one.at_leads[0].ravel(), one.profile[0], one.scale[0]] for one in tables]
 
     for first in (0, 1, 5, 17):
         # Samples for one origin end at that origin.
-        np.testing.assert_allclose(features(fold.test[[first]]), features(fold.test[first:]), atol=1e-6)
+        np.testing.assert_allclose(first_rows(fold.test[[first]]), first_rows(fold.test[first:]), atol=1e-6)
 
 
 def test_a_seed_repeats_and_the_unit_does_not_matter():
@@ -105,7 +111,7 @@ def test_ozone_far_above_what_training_saw_is_no_spike(training):
     preparation, fold = prepared(panel, split={"test": "70d"})
     context = Context().fit(preparation.fit(panel, fold))
     origins = fold.test[-200:]
-    profile = context.forecast(preparation.samples(panel, origins), lambda table: 0)
+    [profile] = features.forecasts(NetworkPast(context, preparation.samples(panel, origins)), [lambda table: 0])
     assert profile[0].mean() == pytest.approx(ozone[0, origins].mean(), rel=0.1)
 
 
@@ -116,11 +122,46 @@ def test_examples_come_from_the_training_origins_and_targets_alone():
     rows = np.arange(samples.truth.shape[1])
     # Each target is its own row's number, so an example shows where it came from.
     samples = replace(samples, truth=np.tile(np.where(rows % 3, rows, np.nan), (3, 1)), origins=fold.train[::7])
-    table, departure = Context().fit(samples).examples(samples, rows=90, leads=4, seed=0)
+    table, departure = features.examples(NetworkPast.fit(samples), rows=90, leads=4, seed=0)
     assert departure.shape == (90, 4)
     targets, learned = np.rint(table.profile + table.scale * departure), ~np.isnan(departure)
     assert (targets[learned] % 3).all()
     assert np.isin((targets - table.hours)[learned], samples.origins).all()
+
+
+def test_memory_grows_by_a_few_series_a_station_however_many_inputs_it_has():
+    def peak(stations):
+        panel = network(stations, days=400)
+        inputs = ("temperature", "humidity", "pressure", "rain", "wind_speed", "solar_radiation")
+        panel = panel_of(24, o3=panel.observed, **dict.fromkeys(inputs, panel.values["temperature"]))
+        preparation, fold = prepared(panel)
+        tracemalloc.start()
+        model = Blend({"ridge": PooledRidge(max_rows=1200)})
+        Pipeline(preparation, model).fit_predict(panel, replace(fold, test=fold.test[-5:]))
+        _, size = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size / panel.observed[0].nbytes
+
+    assert (peak(10) - peak(2)) / 8 < 6  # one copy of a station's variables would be 7 series
+
+
+def test_a_forecast_in_blocks_of_origins_is_the_same(monkeypatch):
+    panel = network(days=25)
+    preparation, fold = prepared(panel, known_ahead=["temperature"])
+    pipeline = Pipeline(preparation, PooledRidge(max_rows=2000)).fit(panel, fold)
+    whole = pipeline.predict(panel, fold.test)
+    monkeypatch.setattr(features, "_VALUES_AHEAD_AT_ONCE", 2000)
+    monkeypatch.setattr(features, "_PAIRS_AT_ONCE", 300)
+    np.testing.assert_allclose(pipeline.predict(panel, fold.test), whole, rtol=1e-5)
+
+
+def test_weights_from_a_draw_of_the_measured_values_are_nearly_those_of_all(monkeypatch):
+    random = np.random.default_rng(0)
+    observed = random.normal(50, 10, (4, 500, 6))
+    parts = observed + random.normal(size=(2, 4, 500, 6)) * np.reshape([1, 2], (2, 1, 1, 1))
+    observed[1], observed[2, ::2] = np.nan, np.nan
+    monkeypatch.setattr("ozonelab.models.ensemble.weights._MAX_CASES", 3000)
+    assert learn_weights(parts, observed) == pytest.approx([0.8, 0.2], abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(3))

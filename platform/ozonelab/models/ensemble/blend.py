@@ -1,4 +1,4 @@
-"""A weighted mean of forecasters."""
+"""A weighted mean of pooled forecasters."""
 
 from typing import Self
 
@@ -7,6 +7,8 @@ from sklearn.base import clone
 from ozonelab.models.ensemble.weights import combine, hourly_parts
 from ozonelab.models.forecast import Forecast, Weights
 from ozonelab.models.forecaster import Forecaster
+from ozonelab.models.pooled.forecaster import PooledForecaster, predict_together
+from ozonelab.models.pooled.network import NetworkPast
 from ozonelab.samples.samples import Samples
 
 
@@ -18,17 +20,18 @@ class Blend(Forecaster):
 
     def __init__(
         self,
-        parts: dict[str, Forecaster],
+        parts: dict[str, PooledForecaster],
         weights: list[float] | None = None,
         daily_weights: dict[str, list[float]] | None = None,
     ) -> None:
         self.parts, self.weights, self.daily_weights = parts, weights, daily_weights
 
     def fit(self, samples: Samples) -> Self:
-        self.fitted_ = {name: clone(part).fit(samples) for name, part in self.parts.items()}
+        network = NetworkPast.fit(samples)
+        self.fitted_ = {name: clone(part).fit_network(network) for name, part in self.parts.items()}
         return self
 
     def predict(self, samples: Samples) -> Forecast:
-        parts = {name: Forecast.of(part.predict(samples)) for name, part in self.fitted_.items()}
+        parts = predict_together(self.fitted_, samples)
         weights = Weights(weights=self.weights, daily_weights=self.daily_weights)
         return Forecast(combine(hourly_parts(parts), self.weights), parts=parts, weights=weights)

@@ -26,9 +26,8 @@ def recent_days(ozone: Ozone, newest_day: np.ndarray) -> tuple[dict[Measure, np.
     `newest_day` is origins × steps: the newest known row at each clock time.
     """
     usual, scale = day_values(ozone.profile[newest_day]), ozone.scale[newest_day.max(axis=1)]
-    series = ozone.profile + ozone.departure * ozone.scale
     rows = newest_day[:, None] - ozone.per_day * np.arange(_DAYS_BACK)[:, None]
-    values = day_values(series[rows.clip(0)])
+    values = day_values(ozone.series[rows.clip(0)])
     peaks = values[Measure.MDA8]
     ranked = np.sort(peaks, axis=1)
     heights = {f"day_{back}": peaks[:, back] for back in range(3)} | {
@@ -48,12 +47,14 @@ class Tendencies:
         self.low, self.high = ranks.knots[..., 1, None], ranks.knots[..., -2, None]
         self.present = (self.high > self.low) * 1.0
 
-    def columns(self, samples: Samples, origins: np.ndarray, ozone: np.ndarray) -> Features:
-        """`ozone` is the network's mean."""
-        day, stations = samples.clock.per_day, len(self.low)
-        width = np.where(self.present, self.high - self.low, 1)
-        scaled = ((samples.known[:stations, 1:] - self.low) / width).clip(-1, 3) * 2 - 1
-        means = (scaled * self.present).sum(axis=0) / self.present.sum(axis=0).clip(1)
+    def scaled(self, station: int, inputs: np.ndarray) -> np.ndarray:
+        """One station's variables × rows in standard units, and 0 for a variable that it lacks."""
+        low, high, present = self.low[station], self.high[station], self.present[station]
+        return (((inputs - low) / np.where(present, high - low, 1)).clip(-1, 3) * 2 - 1) * present
+
+    def columns(self, samples: Samples, origins: np.ndarray, inputs: np.ndarray, ozone: np.ndarray) -> Features:
+        """`inputs` is the sum of all stations' `scaled`, and `ozone` the network's mean."""
+        day, means = samples.clock.per_day, inputs / self.present.sum(axis=0).clip(1)
         series = with_wind(samples.variables[1:], means) | {"o3": ozone}
         if series.keys() >= {"temperature", "dew_point"}:
             series["dryness"] = series["temperature"] - series["dew_point"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.signal import lfilter
@@ -16,9 +17,9 @@ Features = dict[str, np.ndarray]
 def fading_mean(series: np.ndarray, memory: float, weights: np.ndarray | None = None, axis: int = -1) -> np.ndarray:
     """The mean of the past, in which a value's weight falls by a factor of e every `memory` rows."""
     if weights is None:
-        weights = np.ones(series.shape[axis:])
-    decay = [1, -np.exp(-1 / memory)]
-    return lfilter([1], decay, series * weights, axis) / lfilter([1], decay, weights, axis)
+        total_weights = _total_weights(series.shape[axis], memory)
+        return _fading_sum(series, memory, axis) / total_weights.reshape(-1, *(1 for _ in series.shape[axis:][1:]))
+    return _fading_sum(series * weights, memory, axis) / _fading_sum(weights, memory, axis)
 
 
 def same_hour_mean(series: np.ndarray, days: float, per_day: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -30,9 +31,10 @@ def same_hour_mean(series: np.ndarray, days: float, per_day: int, weights: np.nd
 
 def block_means(name: str, series: np.ndarray, origins: np.ndarray, hours: Sequence[int], per_day: int) -> Features:
     """The newest value at each origin, then the means of ever older blocks, which end so many hours back."""
-    edges = np.unique([0, 1, *(math.ceil(span * per_day / 24) for span in hours)])
-    totals = np.pad(series, (edges[-1], 0)).cumsum()[origins + edges[-1] - edges[:, None]]
-    means = -np.diff(totals, axis=0) / np.diff(edges)[:, None]
+    edges = np.array(sorted({0, 1, *(math.ceil(span * per_day / 24) for span in hours)}))
+    running = np.zeros(edges[-1] + len(series))
+    series.cumsum(out=running[edges[-1] :])
+    means = -np.diff(running[origins + edges[-1] - edges[:, None]], axis=0) / np.diff(edges)[:, None]
     return {f"{name}_{edge}": mean for edge, mean in zip(edges[1:], means, strict=True)}
 
 
@@ -42,6 +44,17 @@ def mean_of_valid(values: np.ndarray, axis: int) -> np.ndarray:
     return np.nansum(values, axis=axis, dtype=float) / np.where(count > 0, count, np.nan)
 
 
+def _fading_sum(series: np.ndarray, memory: float, axis: int = -1) -> np.ndarray:
+    return lfilter([1.0], [1, -math.exp(-1 / memory)], series, axis)
+
+
+@lru_cache(maxsize=8)
+def _total_weights(rows: int, memory: float) -> np.ndarray:
+    """Kept, because every variable at every station has the same."""
+    return _fading_sum(np.ones(rows), memory)
+
+
 def _by_day(series: np.ndarray, per_day: int) -> np.ndarray:
-    padding = [(0, 0)] * (series.ndim - 1) + [(0, -series.shape[-1] % per_day)]
-    return np.pad(series, padding, mode="edge").reshape(*series.shape[:-1], -1, per_day)
+    if missing := -series.shape[-1] % per_day:
+        series = np.concatenate([series, series[..., -1:].repeat(missing, axis=-1)], axis=-1)
+    return series.reshape(*series.shape[:-1], -1, per_day)

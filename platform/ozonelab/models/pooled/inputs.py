@@ -9,17 +9,20 @@ _RANKS = np.linspace(-1, 1, 17)
 _WIND = ("wind_speed", "wind_direction_sin", "wind_direction_cos")
 _DAILY_DRIVERS = ("solar_radiation", "temperature", "wind_speed", "no2")
 _NETWORK_HOURS = (3, 6, 12, 24, 48)
-_FORGOTTEN_DAYS = 30 * MEMORY_DAYS
-"""Older values weigh less than a rounding error, and reading them would slow a single forecast."""
 
 
 class Ranks:
     """Each value's place, from -1 to 1, among its station's training values. No spike or unit can upset that."""
 
-    def __init__(self, training: np.ndarray) -> None:
-        """Takes stations × variables × rows."""
-        self.knots = np.array([np.quantile(one, (_RANKS * 0.996 + 1) / 2, axis=-1).T for one in training])
-        self.present = self.knots[..., -1] > self.knots[..., 0]
+    def __init__(self, knots: np.ndarray) -> None:
+        """Takes each station's `knots_of`."""
+        self.knots = knots
+        self.present = knots[..., -1] > knots[..., 0]
+
+    @staticmethod
+    def knots_of(training: np.ndarray) -> np.ndarray:
+        """Takes one station's variables × rows."""
+        return np.quantile(training, (_RANKS * 0.996 + 1) / 2, axis=-1).T
 
     def of(self, station: int, values: np.ndarray) -> np.ndarray:
         """Takes variables × anything. A variable that the station lacks is 0."""
@@ -37,18 +40,20 @@ class Ranks:
         """The station's ranks, with the network's for a variable that it lacks. A new station has the network's."""
         if station >= len(self.knots):
             return network
-        return np.where(self.present[station], self.of(station, values).T, network.T).T
+        ranks, lacking = self.of(station, values), ~self.present[station]
+        ranks[lacking] = network[lacking]
+        return ranks
 
 
 class PastInputs:
     """The inputs as they stood at some origins. `same_hour` holds the newest row at each target's clock time."""
 
-    def __init__(self, ranks: Ranks, samples: Samples, origins: np.ndarray, same_hour: np.ndarray) -> None:
+    def __init__(
+        self, ranks: Ranks, samples: Samples, network: np.ndarray, origins: np.ndarray, same_hour: np.ndarray
+    ) -> None:
+        """`network` is the stations' mean rank, as variables × rows."""
         day = samples.clock.per_day
-        start = max(same_hour.min() // day - _FORGOTTEN_DAYS, 0) * day
-        origins, same_hour = origins - start, same_hour - start
-        self.ranks, self.samples, self.origins, self.known = ranks, samples, origins, samples.known[:, 1:, start:]
-        self.network = ranks.network_mean(self.known)
+        self.ranks, self.samples, self.network, self.origins = ranks, samples, network, origins
         self.shared: Features = {}
         self.slow: Features = {}
         self.at_leads: Features = {}
@@ -61,9 +66,9 @@ class PastInputs:
                 self.at_leads[f"{name}_profile"] = profile[same_hour]
                 self.at_leads[f"{name}_day_before"] = (series - profile)[same_hour]
 
-    def columns(self, station: int) -> Features:
+    def columns(self, station: int, inputs: np.ndarray) -> Features:
         day, columns = self.samples.clock.per_day, dict(self.shared)
-        own = self.ranks.completed(station, self.known[station], self.network)
+        own = self.ranks.completed(station, inputs, self.network)
         for name, series in with_wind(self.samples.variables[1:], own).items():
             departure = series - same_hour_mean(series, MEMORY_DAYS, day)
             columns |= block_means(f"own_{name}", series, self.origins, (4, 10, 21, 27), day)

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from ozonelab.models.deep.training import Batch, predict, restore, seeded, train, trains_in_bfloat16
-from ozonelab.models.forecaster import Forecaster
-from ozonelab.models.pooled.context import Context, FeatureTable
+from ozonelab.models.deep.training import Batch, restore, seeded, train, trains_in_bfloat16
+from ozonelab.models.pooled.features import DepartureModel, examples
+from ozonelab.models.pooled.forecaster import PooledHourly
+from ozonelab.models.pooled.network import NetworkPast
+from ozonelab.models.pooled.table import FeatureTable
 from ozonelab.samples.samples import Samples
 
 _ROWS, _LEADS, _BATCH = 160_000, 8, 256
 _HEAD_UNITS, _DETAIL_UNITS, _DETAIL_HOURS, _DETAIL_NOISE = 48, 96, 7, 0.25
 _STATION_PACE = 5
 """A station's own offsets start at zero, and would hardly move in so short a training."""
-_PAIRS_AT_ONCE = 8192
 _NOISE = {"recent": 0.25, "slow": 3.5, "inputs": 1, "same_hour": 0.7, "ahead": 0.5, "chemistry": 0.3}
 """By kind of feature; the others get none. Slow ones get the most, because a network could tell the date by them and
 recall its ozone."""
@@ -63,7 +65,7 @@ class _Network(nn.Module):
         return (self.shares(self.hidden(joined.relu_()).relu_()) * carried).sum(-1)
 
 
-class PooledMLP(Forecaster):
+class PooledMLP(PooledHourly):
     """The mean of several networks. A few years hold few spells of weather, which a network soon learns by heart, so
     each is trained briefly, with `noise` standard deviations added to its inputs.
 
@@ -88,14 +90,14 @@ class PooledMLP(Forecaster):
         self.dropout = dropout
         self.seed = seed
 
-    def fit(self, samples: Samples) -> Self:
+    def _learn(self, network: NetworkPast) -> None:
+        samples = network.samples
         random = np.random.default_rng(self.seed)
-        self.context_ = Context().fit(samples)
-        table, departure = self.context_.examples(samples, _ROWS, _LEADS, self.seed)
+        table, departure = examples(network, _ROWS, _LEADS, self.seed)
         self.moments_ = [_moments(table.at_origin), _moments(table.at_leads)]
         issued = float(table.of_kind("issued")[..., 0].mean()) if table.widths["issued"] else 0
         inputs = self._inputs(table)
-        self.sizes_ = [len(samples.known), *(one.shape[-1] for one in inputs[2:])]
+        self.sizes_ = [samples.shape[0], *(one.shape[-1] for one in inputs[2:])]
         batch = self._batches(inputs, departure, table.widths, random)
         steps = math.ceil(self.steps * math.sqrt(len(departure) / _ROWS) * (1 + issued))
         self.fits_ = [
@@ -113,21 +115,16 @@ class PooledMLP(Forecaster):
             )
             for seed in random.integers(2**31, size=self.networks).tolist()
         ]
-        return self
 
-    def predict(self, samples: Samples) -> np.ndarray:
+    def departure_model(self, samples: Samples) -> DepartureModel:
         networks = [restore(self._network(0), fit.weights) for fit in self.fits_]
 
         def departure(table: FeatureTable) -> np.ndarray:
-            inputs = self._inputs(table)
+            inputs = self._inputs(replace(table, at_origin=table.at_origin.copy(), at_leads=table.at_leads.copy()))
+            with torch.no_grad():
+                return np.mean([network(*inputs).numpy() for network in networks], axis=0)
 
-            def part(rows: np.ndarray) -> list[Tensor]:
-                return [one[rows[0] : rows[-1] + 1] for one in inputs]
-
-            rows, size = np.arange(len(table.station)), math.ceil(_PAIRS_AT_ONCE / len(samples.leads))
-            return np.mean([predict(network, part, rows, size) for network in networks], axis=0)
-
-        return self.context_.forecast(samples, departure)
+        return departure
 
     def describe(self) -> dict[str, Any]:
         return {"method": self.fits_[0].method}

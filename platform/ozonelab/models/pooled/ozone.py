@@ -38,6 +38,11 @@ class Ozone:
         profile = same_hour_mean(series, MEMORY_DAYS, per_day, weights)
         return cls(per_day, valid, level, scale, profile, (series - profile) / scale * valid)
 
+    @property
+    def series(self) -> np.ndarray:
+        """With the profile in its gaps."""
+        return self.profile + self.departure * self.scale
+
 
 class OzonePast:
     """What one station's ozone says at some origins. `same_hour` holds the newest row at each target's clock time."""
@@ -82,10 +87,11 @@ class OzonePast:
         }
         for days in (3, 40):
             heights[f"profile_{days}d"] = same_hour_mean(self.series, days, day, self.weights)[rows]
-        first = rows.min()
-        fortnight = np.sort(self.series[(np.arange(first, rows.max() + 1)[:, None] - day * np.arange(14)).clip(0)])
+        is_read = np.bincount(rows.ravel()) > 0
+        distinct, position = np.flatnonzero(is_read), is_read.cumsum()[rows] - 1
+        fortnight = np.sort(self.series[(distinct[:, None] - day * np.arange(14)).clip(0)])
         for name, ranks in {"low": slice(3), "middle": slice(5, 9), "high": slice(11, 14)}.items():
-            heights[f"same_hour_{name}"] = fortnight[:, ranks].mean(axis=1)[rows - first]
+            heights[f"same_hour_{name}"] = fortnight[:, ranks].mean(axis=1)[position]
         together, alone = (same_hour_mean(one * self.nearby, 20, day) for one in (self.departure, self.nearby))
         return self._above_profile(heights) | {"follows": (together / (alone + 0.05))[rows]}
 

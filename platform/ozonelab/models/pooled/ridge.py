@@ -1,12 +1,12 @@
 """Ridge regressions for all stations at once, one for each part of the day."""
 
-from typing import Self
-
 import numpy as np
 
-from ozonelab.models.forecaster import Forecaster
-from ozonelab.models.pooled.context import Context, FeatureTable
+from ozonelab.models.pooled.features import DepartureModel, examples
+from ozonelab.models.pooled.forecaster import PooledHourly
 from ozonelab.models.pooled.linear import TwoStepRidge
+from ozonelab.models.pooled.network import NetworkPast
+from ozonelab.models.pooled.table import FeatureTable
 from ozonelab.samples.samples import Samples
 
 _PARTS_OF_THE_DAY = 8
@@ -15,7 +15,7 @@ _FADING_HOURS = 18
 """What is known at the origin says less about each later hour."""
 
 
-class PooledRidge(Forecaster):
+class PooledRidge(PooledHourly):
     """Fitted on at most `max_rows` random triples of station, origin and lead.
 
     It adds most to a blend where there are forecasts: a short archive is too little for the other parts to learn them.
@@ -25,10 +25,10 @@ class PooledRidge(Forecaster):
         self.max_rows = max_rows
         self.seed = seed
 
-    def fit(self, samples: Samples) -> Self:
-        self.context_ = Context().fit(samples)
+    def _learn(self, network: NetworkPast) -> None:
+        samples = network.samples
         leads = min(len(samples.leads), _LEADS)
-        table, departure = self.context_.examples(samples, self.max_rows // leads, leads, self.seed, hidden_share=0)
+        table, departure = examples(network, self.max_rows // leads, leads, self.seed, hidden_share=0)
         measured, part = ~np.isnan(departure), _part_of_the_day(samples, table)
         self.fits_ = {}
         for number in np.unique(part[measured]).tolist():
@@ -36,9 +36,8 @@ class PooledRidge(Forecaster):
             weights = (table.scale[row, 0] / self.context_.spread[table.station[row]]) ** 2
             days = table.target[row, lead] // samples.clock.per_day
             self.fits_[str(number)] = TwoStepRidge(_kinds(table, row, lead), departure[row, lead], weights, days)
-        return self
 
-    def predict(self, samples: Samples) -> np.ndarray:
+    def departure_model(self, samples: Samples) -> DepartureModel:
         def departure(table: FeatureTable) -> np.ndarray:
             # Hours that the task leaves out have no fit, and keep the profile.
             forecast, part = np.zeros(table.profile.shape), _part_of_the_day(samples, table)
@@ -47,7 +46,7 @@ class PooledRidge(Forecaster):
                 forecast[row, lead] = fit.predict(_kinds(table, row, lead))
             return forecast
 
-        return self.context_.forecast(samples, departure)
+        return departure
 
 
 def _part_of_the_day(samples: Samples, table: FeatureTable) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Inputs known ahead as ranks. Only models that were stored in format 1 read them so; newer ones use `ahead`."""
+"""Inputs known ahead as ranks. Only models that were stored in format 1 read them so; newer ones, as anomalies."""
 
 import math
 
@@ -21,7 +21,7 @@ class RankedAhead:
         self.same_hour = (origins[:, None] - np.mod(-leads, samples.clock.per_day)).clip(0)
         self.past = _ahead_at(samples, np.arange(origins.max() + 1), np.array(0))
         self.network_past = ranks.network_mean(self.past)
-        pieces = math.ceil(leads.size * len(samples.known) / _PAIRS_AT_ONCE)
+        pieces = math.ceil(leads.size * samples.shape[0] / _PAIRS_AT_ONCE)
         pairs = list(zip(np.array_split(origins, pieces), np.array_split(leads, pieces), strict=True))
         self.around = {
             name: np.concatenate([self._read(*pair, hours) for pair in pairs], axis=2)

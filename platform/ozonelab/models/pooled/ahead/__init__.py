@@ -1,0 +1,1 @@
+"""Features from the inputs that are known ahead."""
