@@ -1,5 +1,6 @@
 """A champion of every model family, as earlier releases stored it, forecasts as it did."""
 
+import gzip
 import io
 import tarfile
 import zipfile
@@ -13,7 +14,8 @@ import ozonelab
 from ozonelab.operations.champion import Champion
 from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.origins import parse_origins
-from ozonelab.operations.storage.fit_files import load_fit, save_fit
+from ozonelab.operations.panels import Feed
+from ozonelab.operations.storage.fit_files import fit_from_bytes, fit_to_bytes
 from ozonelab.tracking.champions import Registry
 from ozonelab.tracking.store import Store
 
@@ -43,7 +45,9 @@ def test_every_family_forecasts_as_it_did(unpacked):
     observations, wrong = ozonelab.read_data(unpacked / "observations.csv"), {}
     for folder, expected in each_version(unpacked):
         try:
-            table = LoadedChampion.read(folder).forecast(observations, parse_origins(ORIGIN)).models.predictions
+            loaded = LoadedChampion(folder)
+            feed = Feed.of(observations, loaded.champion.any_model)
+            table = loaded.forecast(feed, parse_origins(ORIGIN)).models.predictions
             np.testing.assert_allclose(table[VALUES], expected[VALUES], rtol=2e-4, atol=1e-3)
         except Exception as error:  # one report names every family that broke
             wrong["/".join(expected[["experiment", "model"]].iloc[0])] = repr(error)[:300]
@@ -55,12 +59,13 @@ def test_what_is_saved_now_names_no_module_of_ours(unpacked):
         champion = Champion.read(folder)
         champion.save(folder)
         for file, fitted in champion.models.items():
-            save_fit(load_fit(fitted.recipe, folder / file), fitted.recipe, folder / file)
-            content = (folder / file).read_bytes()
+            content = fit_to_bytes(fit_from_bytes((folder / file).read_bytes(), fitted.recipe), fitted.recipe)
+            fit_from_bytes(content, fitted.recipe)
             if content.startswith(b"PK"):
                 content = zipfile.ZipFile(io.BytesIO(content)).read("schema.json")
+            elif content.startswith(b"\x1f\x8b"):
+                content = gzip.decompress(content)
             assert b"ozonelab." not in content, f"a class in {fitted.model} shares its name with another"
-            load_fit(fitted.recipe, folder / file)
         assert '"path":"ozonelab.' not in (folder / "champion.json").read_text()
 
 

@@ -15,6 +15,7 @@ from ozonelab.operations.champion import Place
 from ozonelab.operations.issues import Condition, IssueLabel
 from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.network_forecast import Tables
+from ozonelab.operations.panels import Feed
 from ozonelab.operations.publishing import DAILY_AMOUNTS, HOURLY_AMOUNTS, published
 from ozonelab.report.bulletin import render
 from ozonelab.tracking.champions import Registry
@@ -33,8 +34,9 @@ def one_station(module_home):
         archive.extractall(module_home.parent, filter="data")
     registry, observations = Registry(Store(), "ahead"), ozonelab.read_data(module_home.parent / "observations.csv")
     with registry.downloaded(registry.version()) as folder:
-        loaded = LoadedChampion.read(folder)
-    return loaded.champion, observations, loaded.forecast(observations, [pd.Timestamp("2023-07-08 07:00")], (), "china")
+        loaded = LoadedChampion(folder)
+    feed = Feed.of(observations, loaded.champion.any_model)
+    return loaded.champion, observations, loaded.forecast(feed, [pd.Timestamp("2023-07-08 07:00")], (), "china")
 
 
 def bulletin(one_station, count):

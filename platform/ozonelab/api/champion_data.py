@@ -2,30 +2,45 @@
 
 from ozonelab.api.observations import Data, Settings, sources
 from ozonelab.data.load import OtherFormat, load
-from ozonelab.data.observations import Observations
+from ozonelab.data.store import StationStore
 from ozonelab.data.variables import variable_name
 from ozonelab.errors import DataError
 from ozonelab.operations.champion import Champion
+from ozonelab.operations.panels import Feed
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import override
+from ozonelab.spec.quality import Quality
+from ozonelab.spread import Spread
 from ozonelab.standards.limits import rule_of
 
 
 def read_for(
-    champion: Champion, data: Data, unit: str | None, settings: Settings, standard: str | float | None = None
-) -> Observations:
+    champion: Champion,
+    data: Data,
+    unit: str | None,
+    settings: Settings,
+    spread: Spread,
+    standard: str | float | None = None,
+) -> Feed:
     """On the champion's clock and with its mapping, unless the files are in another format than that describes."""
 
-    def read(reading: Experiment) -> Observations:
-        return load(
-            sources(data),
-            reading.data,
-            partial=True,
-            rule=rule_of(standard or champion.standard),
-            utc_offset=champion.utc_offset,
-            end_stamped=champion.end_stamped,
-            stations=champion.stations,
-        )
+    def read(reading: Experiment) -> Feed:
+        def checked(quality: Quality, no_is_late: bool) -> StationStore:
+            return StationStore.of(
+                load(
+                    sources(data),
+                    reading.data,
+                    partial=True,
+                    rule=rule_of(standard or champion.standard),
+                    utc_offset=champion.utc_offset,
+                    end_stamped=champion.end_stamped,
+                    stations=champion.stations,
+                ),
+                quality,
+                no_is_late,
+            )
+
+        return Feed(checked, champion.any_model)
 
     given = {**(settings or {}), **({"data.unit": unit} if unit else {})}
     own = override(Experiment(), given)
@@ -33,15 +48,15 @@ def read_for(
     units = {name: text for name, text in champion.reading.units.items() if variable_name(name) not in restated}
     mapped = override(Experiment(data=champion.reading.model_copy(update={"units": units})), given)
     try:
-        observations = read(mapped)
+        feed = read(mapped)
     except OtherFormat:
         kept = {"station_name": mapped.data.station_name, "timezone": mapped.data.timezone}
-        observations = read(Experiment(data=own.data.model_copy(update=kept)))
-    if overruled := sorted(observations.overruled.keys() - restated):
+        feed = read(Experiment(data=own.data.model_copy(update=kept)))
+    if overruled := sorted(feed.store.overruled.keys() - restated):
         variable = overruled[0]
-        raise DataError(f"{observations.overruled[variable]} Say which is right with --set data.units.{variable}=UNIT.")
-    if champion.unit and not observations.unit and observations.table["o3"].notna().any():
+        raise DataError(f"{feed.store.overruled[variable]} Say which is right with --set data.units.{variable}=UNIT.")
+    if champion.unit and not feed.store.unit and any(entry.ozone_span for entry in feed.store.index.values()):
         raise DataError(
             f"the model was trained on ozone in {champion.unit}, and the data states no unit. Give it with --unit."
         )
-    return observations
+    return feed

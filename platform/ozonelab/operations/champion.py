@@ -1,13 +1,14 @@
-"""An experiment's promoted cells as one model, and its folder: a JSON manifest and a file for each fit."""
+"""An experiment's promoted cells as one model, and its manifest. The fits and calibrations lie beside that."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import TypeAdapter, with_config
 
-from ozonelab.data.observations import Observations
+from ozonelab.data.observations import Description
 from ozonelab.models.definition import Model
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.storage.class_names import current_path, stable_name
@@ -51,11 +52,11 @@ class Champion:
     end_stamped: tuple[str, ...] = ()
     places: dict[str, Place] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def model_at(self) -> dict[str, FittedModel]:
         return {station: fitted for fitted in self.models.values() for station in fitted.serves}
 
-    @property
+    @cached_property
     def stations(self) -> list[str]:
         return sorted(self.model_at)
 
@@ -87,7 +88,7 @@ class Champion:
     def feature_sets(self) -> str:
         return ", ".join(sorted({fitted.feature_set for fitted in self.models.values()}))
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, float]:
         """The means over its stations of their scores in the launch."""
         values: dict[str, list[float]] = {}
@@ -96,16 +97,18 @@ class Champion:
                 values.setdefault(name, []).append(value)
         return {name: sum(each) / len(each) for name, each in values.items()}
 
-    def clock_of(self, observations: Observations) -> timedelta | None:
+    def clock_of(self, observations: Description) -> timedelta | None:
         """How far the stations' time is ahead of UTC, if the training data or this data shows it."""
         return observations.utc_offset if self.utc_offset is None else self.utc_offset
 
     def only(self, stations: Collection[str]) -> "Champion":
+        wanted = set(stations)
+
         def narrowed(models: dict[str, FittedModel]) -> dict[str, FittedModel]:
             return {
                 file: replace(fitted, serves=serves)
                 for file, fitted in models.items()
-                if (serves := {name: served for name, served in fitted.serves.items() if name in stations})
+                if (serves := {name: served for name, served in fitted.serves.items() if name in wanted})
             }
 
         return replace(self, models=narrowed(self.models), baselines=narrowed(self.baselines))

@@ -17,6 +17,7 @@ class Served:
     run_id: str
     """The cell's run in the sweep."""
     calibration: Calibration = field(default_factory=Calibration)
+    """Empty in a manifest that keeps its calibrations beside it: `Calibrations.of` gives them."""
     scores: dict[str, float] = field(default_factory=dict)
     """The cell's scores in its launch: what it promised."""
     lacks: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import DataError
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.samples.columns import column_of
-from ozonelab.samples.panel import Panel, take
+from ozonelab.samples.panel import Panel
 from ozonelab.samples.timing import delay
 
 _LATE_HOURS, _LOST_HOURS, _DEAD_HOURS = 3, 6, 48
@@ -71,6 +71,7 @@ class _Checker:
         self.position, self.leads = panel.stations.index(station), np.array(fitted.recipe.task.leads)
         self.lacks = fitted.serves[station].lacks
         self.hours_per_step = 24 / panel.clock.per_day
+        self._valid: dict[str, np.ndarray] = {}
         self.result = InputCheck(np.zeros(len(origins), bool), np.zeros((len(origins), len(self.leads)), bool))
 
     def ozone(self, live: bool) -> None:
@@ -133,25 +134,28 @@ class _Checker:
         late = {name: self._issue_is_late(name) & ~gaps[name] for name in missing if name in self.panel.issued}
         self.result.add_each(late, "the newest forecast of {} is missing, so an older one was used")
 
-    def _values(self, name: str) -> np.ndarray:
-        if name not in self.panel.values:
-            return np.full(self.origins.max() + 1, np.nan)
-        return self.panel.values[name][self.position, : self.origins.max() + 1]
+    def _valid_rows(self, name: str) -> np.ndarray:
+        """Up to the last origin."""
+        if name not in self._valid:
+            values = self.panel.values[name][self.position] if name in self.panel.values else np.empty(0)
+            self._valid[name] = np.flatnonzero(~np.isnan(values[: self.origins.max() + 1]))
+        return self._valid[name]
 
     def _age(self, name: str) -> np.ndarray:
         """By origin, how many hours older than it should be the newest valid value is. Infinite if there is none."""
-        newest = self.origins - delay(self.recipe.task, self.panel.clock, name)
-        valid = np.concatenate([[-np.inf], np.flatnonzero(~np.isnan(self._values(name)))])
-        return (newest - valid[np.searchsorted(valid, newest, side="right") - 1]) * self.hours_per_step
+        newest, valid = self.origins - delay(self.recipe.task, self.panel.clock, name), self._valid_rows(name)
+        if not len(valid):
+            return np.full(len(newest), np.inf)
+        counts = np.searchsorted(valid, newest, side="right")
+        return np.where(counts > 0, (newest - valid[counts - 1]) * self.hours_per_step, np.inf)
 
     def _history(self, name: str, lags: int) -> tuple[np.ndarray, str]:
         """The origins that lack too much of the history that the model reads, and a sentence that says so."""
-        values = self._values(name)
-        self._range(name, values[~np.isnan(values)][-self.panel.clock.per_day :])
+        if len(valid := self._valid_rows(name)):
+            self._range(name, self.panel.values[name][self.position, valid[-self.panel.clock.per_day :]])
         needed = max([lags, 1, *(size for variable, size in self.recipe.columns.rolling if variable == name)])
-        counts = np.cumsum(~np.isnan(values), dtype=float)[None]
         newest = self.origins - delay(self.recipe.task, self.panel.clock, name)
-        shares = (np.nan_to_num(take(counts, newest)) - np.nan_to_num(take(counts, newest - needed)))[0] / needed
+        shares = (np.searchsorted(valid, newest, "right") - np.searchsorted(valid, newest - needed, "right")) / needed
         short = (shares < _ENOUGH_HISTORY) & (needed * self.hours_per_step > _LATE_HOURS)
         return short, (
             f"{column_of(name)} has {shares.min():.0%} of the {needed} newest values that {self.fitted.model} "

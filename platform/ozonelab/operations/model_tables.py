@@ -3,16 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ozonelab.models.forecast import Forecast
 from ozonelab.operations.fitted_model import FittedModel
-from ozonelab.pipeline.daily import BOUNDS, Goal
+from ozonelab.operations.recent import without_old_rows
+from ozonelab.pipeline.daily import BOUNDS, Goal, joined
 from ozonelab.pipeline.days import Days
 from ozonelab.pipeline.pipeline import Pipeline
 from ozonelab.pipeline.tables import ForecastTables, teaching_origins
 from ozonelab.samples.panel import Panel
 from ozonelab.spec.task import Task
+
+Columns = dict[str, np.ndarray]
+"""A table without the cell's names. A DataFrame for each station would cost more than its forecast."""
 
 _WARM_UP_DAYS = 7
 """Forecasts from the first days of the data lack their history, so their errors teach nothing."""
@@ -23,7 +26,7 @@ class ModelTables:
     """Forecasts from the wanted origins, and from the earlier ones whose errors set the width of their intervals."""
 
     def __init__(self, fitted: FittedModel, pipeline: Pipeline, panel: Panel, origins: np.ndarray, goal: Goal) -> None:
-        self._fitted, self._panel, self._goal = fitted, panel, goal
+        self._fitted, self._goal = fitted, goal
         task, clock = fitted.recipe.task, panel.clock
         trained_until = np.datetime64(fitted.trained_until)
         self.origin_times = clock.times(origins)
@@ -39,7 +42,9 @@ class ModelTables:
         )
         if clock.start > trained_until:
             every = np.union1d(every[every >= _WARM_UP_DAYS * clock.per_day], [*origins, *daily_origins])
-        self._origins, self._forecast = every, pipeline.forecast(panel, every)
+        pipeline, panel, left_out = without_old_rows(fitted.recipe, pipeline, panel, every[0])
+        every = every - left_out
+        self._panel, self._origins, self._forecast = panel, every, pipeline.forecast(panel, every)
         names = fitted.model, fitted.feature_set
         self._tables = {
             hour: ForecastTables.of(
@@ -48,40 +53,44 @@ class ModelTables:
             for hour, one in tasks.items()
         }
 
-    def predictions(self, station: str) -> pd.DataFrame:
+    def predictions(self, station: str) -> Columns:
         """With the internal columns, from which `verify` can tell each row's quantiles."""
         position, served, tables = self._panel.stations.index(station), self._fitted.serves[station], self._tables[None]
-        table = tables.predictions(position, served.calibration)
+        columns = tables.prediction_columns(position, served.calibration)
         if served.intervals:
             lower, upper = served.intervals.around(self._forecast.point[position])
-            table = table.assign(lower=lower[tables.scope], upper=upper[tables.scope])
-        return table[np.isin(table["origin"], self.origin_times)]
+            columns |= {"lower": lower[tables.scope], "upper": upper[tables.scope]}
+        wanted = np.isin(columns["origin"], self.origin_times)
+        return {name: column[wanted] for name, column in columns.items()}
 
-    def daily(self, station: str) -> pd.DataFrame:
-        """With the earlier origins, from which the network's rows learn, and with the internal columns."""
+    def daily(self, station: str) -> Columns:
+        """With the earlier origins, from which the network's rows learn. `warning` is 1, 0 or NaN."""
         position, served = self._panel.stations.index(station), self._fitted.serves[station]
         parts = []
         for hour, tables in self._tables.items():
-            estimates = tables.estimates(position)
+            estimates = tables.estimate_columns(position)
             # The calibration knows the evening's origins. From a morning, each day is about a day further off.
             further = int(hour is not None and hour < _NOON)
-            ahead = estimates["days_ahead"]
             calibration = tables.daily_calibration(served.calibration)
-            days = calibration.table(estimates.assign(days_ahead=ahead + further), self._goal)
-            days = days.assign(days_ahead=ahead)
-            parts.append(self._with_format_1_bounds(days, station, tables.task) if served.intervals else days)
-        return pd.concat(parts, ignore_index=True)
+            days = estimates | calibration.columns(
+                estimates | {"days_ahead": estimates["days_ahead"] + further}, self._goal
+            )
+            days["warning"] = days["warning"].to_numpy(float, na_value=np.nan)
+            parts.append(days | self._format_1_bounds(days, station, tables.task) if served.intervals else days)
+        return joined(parts)
 
-    def _with_format_1_bounds(self, days: pd.DataFrame, station: str, task: Task) -> pd.DataFrame:
+    def _format_1_bounds(self, days: Columns, station: str, task: Task) -> Columns:
         """Format 1 has no daily calibration. Its bounds are the daily values of the hourly bounds."""
         position, intervals = self._panel.stations.index(station), self._fitted.serves[station].intervals
         assert intervals
         calendar = Days(self._panel, task, self._origins)
-        bounds = calendar.index()[["origin", "day"]]
-        for side, curve in enumerate(intervals.around(self._forecast.point)):
-            for measure, values in calendar.of_forecast(Forecast(curve), self._goal.standard).items():
-                bounds[BOUNDS[measure][side]] = values[position].ravel()
-        return days.drop(columns=bounds.columns[2:]).merge(bounds, on=["origin", "day"], how="left")
+        origin = np.searchsorted(self._panel.clock.times(calendar.origins), days["origin"])
+        day = np.searchsorted(calendar.ahead, days["days_ahead"])
+        return {
+            BOUNDS[measure][side]: values[position, origin, day]
+            for side, curve in enumerate(intervals.around(self._forecast.point))
+            for measure, values in calendar.of_forecast(Forecast(curve), self._goal.standard).items()
+        }
 
 
 def daily_origins_of(task: Task, panel: Panel, origins: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ozonelab.errors import some
 from ozonelab.standards.limits import Standard
 
 
@@ -49,7 +50,7 @@ class NetworkForecast:
             for text in dict.fromkeys(texts):
                 stations.setdefault(text, []).append(station)
         served = self.models.predictions["station"].nunique()
-        return {text: "every station" if len(at) == served > 1 else ", ".join(at) for text, at in stations.items()}
+        return {text: "every station" if len(at) == served > 1 else some(at) for text, at in stations.items()}
 
 
 def concatenated(tables: Sequence[Tables]) -> Tables:

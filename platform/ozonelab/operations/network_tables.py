@@ -6,17 +6,48 @@ import pandas as pd
 from ozonelab.evaluation.launch import CELL, NETWORK
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.input_checks import InputCheck
-from ozonelab.operations.model_tables import ModelTables
+from ozonelab.operations.model_tables import Columns, ModelTables
 from ozonelab.operations.network_forecast import Tables
 from ozonelab.operations.panels import Panels
 from ozonelab.operations.readiness import Readiness
 from ozonelab.pipeline import daily
-from ozonelab.pipeline.daily import DailyCalibration, Goal
+from ozonelab.pipeline.daily import DailyCalibration, Goal, joined
 from ozonelab.pipeline.network import network_rows
 from ozonelab.pipeline.pipeline import Pipeline
 
 _UNSAFE_DAY = 0.25
 """The share of a day's leads that may be unsafe before the day is."""
+_STATIONS_AT_ONCE = 64
+
+
+class _Rows:
+    """The cells' columns, which are made a table some stations at a time."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[str, ...], list[tuple[tuple[str, str, str], Columns]]] = {}
+        """By the names of the columns, which differ where a model has quantiles of its own."""
+        self._tables: list[pd.DataFrame] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._tables or self._waiting)
+
+    def add(self, cell: tuple[str, str, str], columns: Columns) -> None:
+        self._waiting.setdefault(tuple(columns), []).append((cell, columns))
+        if sum(map(len, self._waiting.values())) >= _STATIONS_AT_ONCE:
+            self._flush()
+
+    def table(self) -> pd.DataFrame:
+        self._flush()
+        tables, self._tables = self._tables, []
+        return pd.concat(tables, ignore_index=True)
+
+    def _flush(self) -> None:
+        for alike in self._waiting.values():
+            cells, tables = zip(*alike, strict=True)
+            sizes = [len(columns["origin"]) for columns in tables]
+            names = pd.DataFrame(cells, columns=CELL, dtype="str").take(np.repeat(np.arange(len(cells)), sizes))
+            self._tables.append(pd.concat([names.reset_index(drop=True), pd.DataFrame(joined(tables))], axis=1))
+        self._waiting = {}
 
 
 class NetworkTables:
@@ -24,8 +55,7 @@ class NetworkTables:
 
     def __init__(self, readiness: Readiness, panels: Panels, goal: Goal) -> None:
         self._readiness, self._panels, self._goal = readiness, panels, goal
-        self._predictions: list[pd.DataFrame] = []
-        self._daily: list[pd.DataFrame] = []
+        self._predictions, self._daily = _Rows(), _Rows()
 
     @property
     def is_empty(self) -> bool:
@@ -44,16 +74,17 @@ class NetworkTables:
         for station in stations:
             check, hours, days = checks[station], tables.predictions(station), tables.daily(station)
             degraded = check.degraded[np.searchsorted(tables.origin_times, hours["origin"])]
-            self._predictions.append(hours.assign(degraded=degraded))
-            self._daily.append(_flagged(days, check, tables, fitted))
+            cell = station, fitted.model, fitted.feature_set
+            self._predictions.add(cell, hours | {"degraded": degraded})
+            self._daily.add(cell, days | _flags(days, check, tables, fitted))
 
     def joined(self, calibration: DailyCalibration | None, has_left_out: bool) -> Tables:
         """Without the network's `calibration`, each of its values is the highest station's."""
-        days = pd.concat(self._daily, ignore_index=True).astype(dict.fromkeys(CELL, "str"))
+        days = self._daily.table().astype({"warning": "boolean", "category": "str"})
         wanted = days[days["wanted"]]
         if len(wanted) and NETWORK not in self._readiness.checks:
             wanted = pd.concat([wanted, self._network(days, calibration, has_left_out)])
-        hours = pd.concat(self._predictions).astype(dict.fromkeys(CELL, "str"))
+        hours = self._predictions.table()
         return Tables(
             hours.sort_values(["station", "origin", "lead"], ignore_index=True),
             wanted[[*daily.COLUMNS, "degraded", "unsafe"]]
@@ -72,13 +103,13 @@ class NetworkTables:
         return rows.drop(columns=flags.columns, errors="ignore").merge(flags.reset_index(), on=keys)
 
 
-def _flagged(days: pd.DataFrame, check: InputCheck, tables: ModelTables, fitted: FittedModel) -> pd.DataFrame:
-    """Adds whether each row's origin is `wanted`, and whether the row is `degraded` and `unsafe`."""
+def _flags(days: Columns, check: InputCheck, tables: ModelTables, fitted: FittedModel) -> Columns:
+    """Whether each row's origin is `wanted`, and whether the row is `degraded` and `unsafe`."""
     wanted = np.isin(days["origin"], tables.daily_origin_times)
     origin = np.searchsorted(tables.daily_origin_times, days["origin"][wanted])
     targets = tables.origin_times[origin, None] + np.array(fitted.recipe.task.leads) * np.timedelta64(fitted.step)
-    on_the_day = targets.astype("datetime64[D]") == days["day"].to_numpy()[wanted, None]
-    degraded, unsafe = np.zeros((2, len(days)), bool)
+    on_the_day = targets.astype("datetime64[D]") == days["day"][wanted, None]
+    degraded, unsafe = np.zeros((2, len(wanted)), bool)
     degraded[wanted] = check.degraded[origin]
     unsafe[wanted] = (check.unsafe[origin] & on_the_day).sum(axis=1) > _UNSAFE_DAY * on_the_day.sum(axis=1)
-    return days.assign(wanted=wanted, degraded=degraded, unsafe=unsafe)
+    return {"wanted": wanted, "degraded": degraded, "unsafe": unsafe}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ozonelab.data.observations import Observations
+from ozonelab.data.store import REPORTED, StationStore
 from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.pipeline.calibration import Calibration
 from ozonelab.pipeline.daily import DailyCalibration
@@ -15,30 +15,27 @@ FEWEST_DAYS = 14
 _NEVER = "1970-01-01 00:00:00"
 
 
-def with_enough_history(observations: Observations, stations: Collection[str], until: pd.Timestamp | None) -> list[str]:
-    table = observations.table
-    rows = table[table["station"].isin(stations) & table["o3"].notna()]
-    rows = rows if until is None else rows[rows["time"] <= until]
-    days = rows["time"].dt.normalize().groupby(rows["station"], observed=True).nunique()
-    return [str(station) for station in days.index[days >= FEWEST_DAYS]]
+def with_enough_history(store: StationStore, stations: Collection[str], until: pd.Timestamp | None) -> list[str]:
+    def days(station: str) -> int:
+        table = store.station(station, ()).table
+        times = table["time"][table[REPORTED].notna()]
+        return (times if until is None else times[times <= until]).dt.normalize().nunique()
+
+    return [station for station in sorted(stations) if station in store.index and days(station) >= FEWEST_DAYS]
 
 
-def serving(pooled: FittedModel, stations: list[str], observations: Observations) -> FittedModel:
+def serving(pooled: FittedModel, stations: list[str], store: StationStore) -> FittedModel:
     """The model for these stations alone, so that they change nothing at the others.
 
     They borrow the calibration of its station with the largest errors, which their own errors then adjust.
     """
     widest = max(pooled.serves.values(), key=lambda served: served.scores.get("mae", 0))
-    measured = observations.table.groupby("station", observed=True).count()
     serves = {}
     for station in stations:
-        never_measured = [name for name in pooled.recipe.columns.past[1:] if not _has(measured.loc[station], name)]
+        counts = store.station(station).table.count()
+        never_measured = [name for name in pooled.recipe.columns.past[1:] if not counts.get(column_of(name), 0)]
         serves[station] = Served("", _without_memory(widest.calibration), lacks=tuple(never_measured))
     return replace(pooled, trained_on=(*pooled.trained_on, *stations), serves=serves, trained_until=_NEVER)
-
-
-def _has(counts: pd.Series, variable: str) -> bool:
-    return bool(counts.get(column_of(variable), 0))
 
 
 def _without_memory(calibration: Calibration) -> Calibration:

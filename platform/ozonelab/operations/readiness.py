@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.observations import Observations
-from ozonelab.errors import DataError
+from ozonelab.errors import DataError, some
 from ozonelab.operations.champion import Champion
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.input_checks import InputCheck, check_inputs
 from ozonelab.operations.origins import HOUR, due_times, earliest_present, live_origin, replay_origins
-from ozonelab.operations.panels import Panels
+from ozonelab.operations.panels import Feed, Panels
 from ozonelab.samples.columns import column_of
 from ozonelab.samples.panel import Panel
 from ozonelab.samples.timing import delay
@@ -25,11 +24,11 @@ _HISTORY = 30 * DAY
 class Readiness:
     """Gathers the outcome, by station, as each model is checked. Without `times`, the forecast is a live one."""
 
-    def __init__(
-        self, champion: Champion, observations: Observations, panels: Panels, times: Sequence[pd.Timestamp]
-    ) -> None:
-        self._champion, self._observations, self._panels, self._times = champion, observations, panels, times
-        self._present = earliest_present(champion.clock_of(observations))
+    def __init__(self, champion: Champion, feed: Feed, panels: Panels, times: Sequence[pd.Timestamp]) -> None:
+        self._champion, self._store, self._panels, self._times = champion, feed.store, panels, times
+        self._present = earliest_present(champion.clock_of(feed.store))
+        self._ends: dict[tuple[str, ...], pd.Timestamp | None] = {}
+        """By columns, the time of their newest value at the champion's stations."""
         self.checks: dict[str, InputCheck] = {}
         self.origins: dict[str, np.ndarray] = {}
         self.left_out: dict[str, str] = {}
@@ -46,9 +45,9 @@ class Readiness:
     def check(self, fitted: FittedModel) -> None:
         """Choose the model's origins, and find out which of its stations can be forecast from them."""
         task, panel, live = fitted.recipe.task, self._panels.panel(fitted), not self._times
-        if absent := [name for name in fitted.trained_on if name not in self._panels.network(fitted).stations]:
+        if absent := [name for name in fitted.trained_on if name not in self._store.index]:
             self.notes.append(
-                f"{fitted.model} also reads {', '.join(absent)}, which the data lacks. Their usual values stand in."
+                f"{fitted.model} also reads {some(absent)}, which the data lacks. Their usual values stand in."
             )
         columns = fitted.recipe.columns
         if not live and (measured := [column_of(name) for name in columns.ahead if name not in columns.issued]):
@@ -72,15 +71,32 @@ class Readiness:
 
     def _data_end(self, fitted: FittedModel, station: str | None = None) -> pd.Timestamp:
         """When the network's newest ozone is complete. Other columns may run ahead of it, but at lead 0 they count."""
-        table = self._observations.table
         inputs = [column_of(name) for name in fitted.recipe.columns.past[1:] if not fitted.recipe.task.horizon]
-        names = [name for name in inputs if name in table] or ["o3"]
-        rows = table[names].notna().any(axis=1) & table["station"].isin(
-            [station] if station else [*self._champion.stations, *fitted.serves]
-        )
-        if not rows.any():
+        names = tuple(name for name in inputs if name in self._store.variables) or ("o3",)
+        if station:
+            end = self._newest(names, [station])
+        else:
+            if names not in self._ends:
+                self._ends[names] = self._newest(names, self._champion.stations)
+            new = self._newest(names, [name for name in fitted.serves if name not in self._champion.model_at])
+            end = max(filter(None, [self._ends[names], new]), default=None)
+        if end is None:
             raise DataError(f"the data holds no {' or '.join(names)}.")
-        return table["time"][rows].max() + self._observations.step
+        return end + self._store.step
+
+    def _newest(self, names: tuple[str, ...], stations: Sequence[str]) -> pd.Timestamp | None:
+        """The time of the newest value in one of these columns. Ozone's is known without reading."""
+        entries = {name: self._store.index[name] for name in stations if name in self._store.index}
+        if names == ("o3",):
+            return max((entry.ozone_span[1] for entry in entries.values() if entry.ozone_span), default=None)
+        newest = None
+        for station in sorted(entries, key=lambda name: entries[name].last, reverse=True):
+            if newest and newest >= entries[station].last:
+                break
+            table = self._store.station(station, names).table
+            if len(times := table["time"][table[table.columns.intersection(names)].notna().any(axis=1)]):
+                newest = max(times.iloc[-1], newest or times.iloc[-1])
+        return newest
 
     def _check_timing(
         self, fitted: FittedModel, panel: Panel, station: str, origins: np.ndarray, check: InputCheck

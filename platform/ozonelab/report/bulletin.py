@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pandas as pd
 
-from ozonelab.data.observations import Observations
+from ozonelab.data.observations import Description
 from ozonelab.evaluation.launch import NETWORK
 from ozonelab.operations.champion import Champion, Place
 from ozonelab.operations.issues import IssueLabel
@@ -50,7 +50,7 @@ def render(
     champion: Champion,
     made: NetworkForecast,
     tables: Published,
-    observations: Observations,
+    observations: Description,
     store_problems: Sequence[str] = (),
     is_replay: bool = False,
 ) -> str:
@@ -139,7 +139,7 @@ def _limit(limits: Standard | None, by_mda8: bool) -> str:
     return f"{values[0]:.0f}" if values else ""
 
 
-def _places(observations: Observations) -> dict[str, Place]:
+def _places(observations: Description) -> dict[str, Place]:
     rows = [] if observations.stations is None else observations.stations.to_dict("records")
     return {row["station"]: Place(row["latitude"], row["longitude"]) for row in rows}
 

@@ -20,12 +20,15 @@ from ozonelab.errors import TrackingError
 from ozonelab.home import home
 from ozonelab.operations.champion import MANIFEST, Champion
 from ozonelab.operations.storage.format_1 import CellFacts, upgraded
+from ozonelab.operations.storage.zip_files import CALIBRATIONS, Calibrations
 from ozonelab.tracking.launches import StoredLaunch
 from ozonelab.tracking.store import FORMAT, Store, check_format, server_uri
 
 ALIAS = "champion"
 FOLDER = "champion"
 _ARTIFACTS = f"model/data/{FOLDER}"
+_CALIBRATIONS_APART = "ozonelab.calibrations"
+"""The tag of a version whose calibrations are not in its manifest."""
 _OWNER = "ozonelab.experiment"
 _SHOWN_SCORES = ("rmse", "mae", "skill", "coverage", "brier", "threat_score")
 _ABANDONED_SECONDS = 300
@@ -102,6 +105,14 @@ class Registry:
                 (folder / MANIFEST).write_bytes(self.manifest(version))
             yield folder
 
+    def calibrations(self, version: ModelVersion) -> Calibrations:
+        """Without the version's fits."""
+        run_id = str(version.run_id)
+        with tempfile.TemporaryDirectory() as folder:
+            if _CALIBRATIONS_APART in version.tags:
+                Path(folder, CALIBRATIONS).write_bytes(self.store.read(run_id, f"{_ARTIFACTS}/{CALIBRATIONS}"))
+            return Calibrations(Path(folder))
+
     def register(self, launch: StoredLaunch, champion: Champion, folder: Path, note: str = "") -> ModelVersion:
         """A new version. It becomes the champion only through `make_champion`."""
         facts = {"model": champion.model_names, "feature_set": champion.feature_sets, "launch": str(launch.number)}
@@ -127,7 +138,7 @@ class Registry:
             self.client.create_registered_model(
                 self.name, {_OWNER: self.experiment}, "Takes ozonelab's observations table and gives its predictions."
             )
-        tags = {"ozonelab.format": str(FORMAT), "launch_run": launch.run_id} | facts
+        tags = {"ozonelab.format": str(FORMAT), _CALIBRATIONS_APART: CALIBRATIONS, "launch_run": launch.run_id} | facts
         tags |= {name: f"{value:.4g}" for name, value in scores.items()} | ({"challenge": note} if note else {})
         description = f"{facts['model']} at {facts['stations']} station(s), from launch {launch.number}. {note}"
         source = f"{self.client.get_run(run_id).info.artifact_uri}/model"

@@ -12,6 +12,7 @@ from ozonelab.data.load import load
 from ozonelab.errors import OzonelabError
 from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.origins import parse_origins
+from ozonelab.operations.panels import Feed
 from ozonelab.operations.publishing import published
 from ozonelab.spec.data import DataSettings
 from ozonelab.standards.limits import rule_of
@@ -19,7 +20,7 @@ from ozonelab.standards.limits import rule_of
 
 class ServedModel:
     def __init__(self, folder: Path) -> None:
-        self._loaded = LoadedChampion.read(folder, with_baselines=False)
+        self._loaded = LoadedChampion(folder, keep_models=True)
 
     def predict(self, observations: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """Takes the observations table, and gives the predictions table with a `note` on what was amiss."""
@@ -37,7 +38,8 @@ class ServedModel:
                 utc_offset=champion.utc_offset,
             )
             origins = parse_origins([text for text in params.get("origin", "").split(",") if text])
-            made = self._loaded.forecast(replace(read, unit=read.unit or champion.unit), origins)
+            feed = Feed.of(replace(read, unit=read.unit or champion.unit), champion.any_model)
+            made = self._loaded.forecast(feed, origins)
         except (OzonelabError, ValueError) as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         table = published(made, champion.unit, champion.unit).predictions

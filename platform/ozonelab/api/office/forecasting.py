@@ -20,6 +20,7 @@ from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import experiment_name, override
 from ozonelab.spec.settings import refuse_other_settings
 from ozonelab.spec.stations import choose_stations
+from ozonelab.sweep.runner.workers import Workers
 from ozonelab.tracking.archive import Archive, keep_for_later
 from ozonelab.tracking.champions import Registry, keep_copy, kept_copy
 from ozonelab.tracking.store import Store, plain_errors, server_uri
@@ -67,19 +68,20 @@ def forecast(
     if bulletin and len(origins) > 1:
         raise SpecError("a bulletin shows one forecast. Give one --origin, or none.")
     store_problems: list[str] = []
-    registry, number, loaded = _load(name, version, not origins or bool(period), store_problems)
+    registry, number, loaded = _load(name, version, store_problems)
     champion = loaded.champion
     if standard is None and "standard" in {key.strip().lower() for key in settings or {}}:
         standard = override(Experiment(), settings or {}).standard
-    observations = read_for(champion, data, unit, settings, standard)
+    with Workers() as workers:
+        feed = read_for(champion, data, unit, settings, workers.map, standard)
+    observations, end = feed.store, feed.end
     _check_destinations(out, daily, bulletin, observations.files)
-    end = observations.table["time"].max()
     if late := [time for time in origins if time.normalize() > end]:
         raise DataError(f"the origin {late[0]:%Y-%m-%d} lies after the data's end, {end:%Y-%m-%d %H:%M}.")
 
-    names = sorted({*champion.stations, *observations.table["station"].unique()})
+    names = sorted({*champion.stations, *observations.index})
     chosen = choose_stations(stations, names) if stations else ()
-    made = loaded.forecast(observations, origins, chosen, standard, with_baselines=not origins or bool(period))
+    made = loaded.forecast(feed, origins, chosen, standard, with_baselines=not origins or bool(period))
     label = _label(champion, number, made, store_problems)
     if not origins:
         _archive(name, registry, Issue(label, *archived_tables(made), _notes(made, store_problems)), store_problems)
@@ -106,9 +108,7 @@ def forecast(
     )
 
 
-def _load(
-    name: str, number: int | None, with_baselines: bool, store_problems: list[str]
-) -> tuple[Registry | None, int, LoadedChampion]:
+def _load(name: str, number: int | None, store_problems: list[str]) -> tuple[Registry | None, int, LoadedChampion]:
     """From the store or, if its server does not answer, from the copy that this machine keeps."""
     try:
         with plain_errors():
@@ -118,13 +118,13 @@ def _load(
             if not copy or number not in (None, copy[0]):
                 raise
             store_problems.append(f"Version {copy[0]} was taken from this machine's copy, because {error}")
-            return None, copy[0], LoadedChampion.read(copy[1], with_baselines)
+            return None, copy[0], LoadedChampion(copy[1])
     with plain_errors():
         version = registry.version(number)
         with registry.downloaded(version) as folder:
             if server_uri() and number is None:
                 keep_copy(name, int(version.version), folder)
-            return registry, int(version.version), LoadedChampion.read(folder, with_baselines)
+            return registry, int(version.version), LoadedChampion(folder)
 
 
 def _check_destinations(

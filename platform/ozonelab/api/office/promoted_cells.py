@@ -3,34 +3,51 @@
 import json
 import math
 import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from mlflow.entities import ViewType
 
 from ozonelab.api.launch import Names
-from ozonelab.api.observations import Data, observations_for, sources
+from ozonelab.api.observations import Data, sources, store_for
 from ozonelab.data.store import StationStore
-from ozonelab.errors import SpecError, unknown
+from ozonelab.errors import SpecError, some, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
-from ozonelab.evaluation.leaderboard import leaderboard, scored
+from ozonelab.evaluation.leaderboard import KNOWLEDGE, leaderboard, scored
 from ozonelab.operations.champion import CHAMPION, Champion, Place
 from ozonelab.operations.data_extent import DataExtent
 from ozonelab.operations.fitted_model import FittedModel, Served
-from ozonelab.operations.issuing import LoadedChampion
-from ozonelab.pipeline.calibration import Calibration
+from ozonelab.operations.panels import Feed
+from ozonelab.operations.storage.zip_files import Calibrations, ZipWriter
 from ozonelab.pipeline.daily import DailyCalibration
 from ozonelab.pipeline.network import fit_network
 from ozonelab.samples.timing import no_is_late
 from ozonelab.spec.experiment import Experiment
+from ozonelab.spec.quality import Quality
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name
 from ozonelab.spec.yaml_text import parse_yaml
+from ozonelab.spread import Item, Result, Spread
+from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.plan import Plan, resolve_models
-from ozonelab.sweep.refit import LaunchedCell, check_launched, refit
+from ozonelab.sweep.refit import Candidate, LaunchedCell, RefitJob, Refitter
 from ozonelab.tracking.launches import StoredLaunch
 
+Row = dict[Any, Any]
+"""Of a launch's results."""
+
 _SCORES = ("rmse", "mae", "bias", "r2", "skill", "coverage", "crps", "brier", "threat_score", "mda8_rmse", "mda8_mae")
+_SECONDS_PER_PANEL, _WORTH_SPREADING_SECONDS, _FEWEST_JOBS = 0.1, 20, 16
+"""Starting Ray and its workers takes about ten seconds."""
+_READ_AT_ONCE, _NAMED_LOSERS = 64, 12
 
 
 def winners_of(
@@ -46,49 +63,109 @@ def winners_of(
             what = unknown(column.replace("_", " "), absent[0], cells[column].unique())
             raise SpecError(f"launch {launch.number} has no such result: {what}")
         cells = cells[cells[column].isin(wanted)] if wanted else cells
-    if unscored := [name for name in chosen if each_name(stations) and name not in {*cells["station"]}]:
-        raise SpecError(f"launch {launch.number} scored nothing at {', '.join(unscored)} that could be promoted.")
+    if each_name(stations) and (unscored := sorted({*chosen} - {*cells["station"]})):
+        raise SpecError(f"launch {launch.number} scored nothing at {some(unscored)} that could be promoted.")
     if cells.empty:
         raise SpecError(f"no cell of launch {launch.number} has a result to promote.")
-    best = [rows.merge(leaderboard(rows, launch.metric).query("best")[PAIR]) for _, rows in cells.groupby("station")]
-    winners = pd.concat(best, ignore_index=True)
+    winners = _best_at_each_station(cells, launch.metric)
     launch.require_cells(winners["run_id"])
     return winners
+
+
+def _best_at_each_station(cells: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The first row of each station's own leaderboard."""
+    validation = cells.get(f"val_{metric}", cells[metric])
+    score = validation.where(validation.notna().groupby(cells["station"]).transform("any"), cells[metric])
+    # Which baselines are no rivals depends only on what ran there, which is the same at most stations.
+    kinds = cells.reindex(columns=[*PAIR, *KNOWLEDGE]).astype("str").to_numpy()
+    knows_more, boards = pd.Series(False, cells.index), {}
+    for rows in cells.groupby("station").indices.values():
+        if (key := repr(kinds[rows].tolist())) not in boards:
+            board = leaderboard(cells.iloc[rows], metric)
+            boards[key] = cells.iloc[rows][PAIR].merge(board, on=PAIR, how="left")["knows_more"].to_numpy()
+        knows_more.iloc[rows] = boards[key]
+    order = (
+        cells[CELL].assign(knows_more=knows_more, score=score).sort_values(["station", "knows_more", "score", *PAIR])
+    )
+    return cells.loc[order.drop_duplicates("station").index].reset_index(drop=True)
+
+
+def _by_cell(results: pd.DataFrame) -> dict[tuple[str, str, str], Row]:
+    return {(row["station"], row["model"], row["feature_set"]): row for row in results.to_dict("records")}
+
+
+class Refits(NamedTuple):
+    champion: Champion
+    for_contest: Champion
+    """The winners as fitted without the contest's days."""
 
 
 class Candidates:
     """The winners and their stations' baselines, on the data that they are to be refitted on."""
 
-    def __init__(self, launch: StoredLaunch, winners: pd.DataFrame, data: Data, training_only: bool) -> None:
+    def __init__(
+        self, launch: StoredLaunch, winners: pd.DataFrame, data: Data, training_only: bool, spread: Spread
+    ) -> None:
         if launch.format == 1:
             raise SpecError(
                 f"launch {launch.number} was made by an earlier ozonelab, whose code has changed since, so its scores "
                 "no longer hold. Run the experiment first."
             )
-        self._launch, self._winners, self._training_only = launch, winners, training_only
+        self._launch, self._winners, self._training_only, self._spread = launch, winners, training_only, spread
         self._results, self._data = launch.table("results"), sources(data)
         cells = scored(self._results)
-        self._baselines = cells[(cells["feature_set"] == BASELINE) & cells["station"].isin(winners["station"])]
-        self._records = {
-            (row["station"], row["model"], row["feature_set"]): self._record(row)
-            for _, row in pd.concat([winners, self._baselines]).iterrows()
-        }
-        self.plan = self._plan(data)
+        baselines = cells[(cells["feature_set"] == BASELINE) & cells["station"].isin(winners["station"])]
+        self._winning, self._baselines = _by_cell(winners), _by_cell(baselines)
+        self._rows = self._winning | self._baselines
+        self.plan = self._plan()
 
     @cached_property
     def data_until(self) -> pd.Timestamp:
         return max(last for _, last in self.plan.network.with_ozone.values())
 
-    def fitted(self) -> LoadedChampion:
-        loaded = self._refit(self._winners, None)
-        baselines = self._refit(self._baselines, None)
-        loaded.champion.baselines.update(baselines.champion.models)
-        return LoadedChampion(loaded.champion, loaded.fits | baselines.fits)
+    def feed(self, first: FittedModel) -> Feed:
+        """The data, also as a champion from another launch checks it."""
+        plan = self.plan
 
-    def fitted_until(self, until: pd.Timestamp) -> LoadedChampion:
-        return self._refit(self._winners, until)
+        def checked(quality: Quality, is_late: bool) -> StationStore:
+            if (quality, is_late) == (plan.experiment.quality, no_is_late(plan.task)):
+                return plan.observations
+            task = plan.experiment.task.model_copy(update={"delay": {"no": timedelta(hours=1)} if is_late else {}})
+            other = plan.experiment.model_copy(update={"quality": quality, "task": task})
+            return store_for(other, self._data, self._spread)
 
-    def network_calibrations(self, champion: Champion) -> dict[str, DailyCalibration]:
+        return Feed(checked, first)
+
+    def refit(self, folder: Path, contest_folder: Path, contest_start: pd.Timestamp | None) -> Refits:
+        """Each fit goes to its folder as it comes, and so does each calibration. No manifest is written yet."""
+        plan, store, jobs = self.plan, self.plan.observations, self._cells_by_panel()
+        refitter = Refitter(
+            step=plan.network.step,
+            units=store.units,
+            quality=plan.experiment.quality,
+            simulated=store.simulated,
+            new_data=bool(self._data),
+            training_only=self._training_only,
+            contest_start=contest_start,
+        )
+        models, baselines, contenders = {}, {}, {}
+        with ZipWriter(folder) as writer, ZipWriter(contest_folder) as contest_writer:
+            spread = self._spread if self._is_worth_spreading(jobs) else map
+            for outcomes in spread(refitter, self._jobs(jobs, writer, is_spread=spread is not map)):
+                for (fitted, content), for_contest in outcomes:
+                    file = f"{uuid.uuid4().hex[:12]}.fit"
+                    writer.add_fit(file, content)
+                    cell = next(iter(fitted.serves)), fitted.model, fitted.feature_set
+                    if cell in self._winning:
+                        models[file] = fitted
+                    if cell in self._baselines:
+                        baselines[file] = fitted
+                    if for_contest:
+                        contest_writer.add_fit(file, for_contest.content)
+                        contenders[file] = for_contest.fitted
+        return Refits(replace(self._champion(models), baselines=baselines), self._champion(contenders))
+
+    def network_calibrations(self, champion: Champion, stored: Calibrations) -> dict[str, DailyCalibration]:
         """Of the highest station: for the champion's models together, and for each baseline."""
         groups: dict[str, list[Served]] = {CHAMPION: []}
         for fitted in champion.models.values():
@@ -97,9 +174,9 @@ class Candidates:
             groups.setdefault(fitted.model, []).extend(fitted.serves.values())
         calibrations = {}
         for name, stations in groups.items():
-            if len(stations) > 1 and all(served.calibration.days.errors for served in stations):
-                days = pd.concat([self._launch.cell_table(served.run_id, "daily") for served in stations])
-                days = days.astype(dict.fromkeys(CELL, "str"))
+            if len(stations) > 1 and all(stored.of(served).days.errors for served in stations):
+                tables = self._read(lambda served: self._launch.cell_table(served.run_id, "daily"), stations)
+                days = pd.concat(tables).astype(dict.fromkeys(CELL, "str"))
                 calibrations[name] = fit_network(days, self.plan.goal, self._training_only)
         return calibrations
 
@@ -109,73 +186,111 @@ class Candidates:
         if plan.observations.simulated:
             notes.append("The data is SIMULATED.")
         # The choice stays with validation, but nobody should deploy a model unaware that it lost to its baseline.
-        for _, row in winners[winners["skill"] < 0].iterrows():
+        losers = winners[winners["skill"] < 0].sort_values("skill")
+        for _, row in losers.head(_NAMED_LOSERS).iterrows():
             notes.append(
                 f"At {row['station']}, {row['model']} is best on validation, but its test {metric.upper()} of "
                 f"{row[metric]:.3g} is above {row['baseline']}'s {row[metric] / (1 - row['skill']):.3g}."
             )
+        if others := list(losers["station"][_NAMED_LOSERS:]):
+            notes.append(f"The best model on validation also lost to its baseline at {some(others)}.")
         if self._data and (strangers := sorted({*plan.network.with_ozone} - {*self._results["station"]})):
             notes.append(
-                f"The launch did not know {', '.join(strangers)}, whose data was left out. If files that name no "
+                f"The launch did not know {some(strangers)}, whose data was left out. If files that name no "
                 "station belong together, set data.station_name and run the experiment again."
             )
         if unproven := list(winners["station"][winners[f"val_{metric}"].isna()]):
-            notes.append(
-                f"There was no ozone to validate on at {', '.join(unproven)}, so forecasts there lack intervals."
-            )
+            notes.append(f"There was no ozone to validate on at {some(unproven)}, so forecasts there lack intervals.")
         return notes
 
-    def _record(self, row: pd.Series) -> LaunchedCell:
-        launch, run_id = self._launch, row["run_id"]
-        details = json.loads(launch.cell_file(run_id, "details.json"))
-        # A fit on all the data may learn from the test's errors too.
-        file = "calibration.json" if self._training_only else "final_calibration.json"
-        scores = {name: row.get(name, math.nan) for name in (f"val_{launch.metric}", *_SCORES)}
-        scores = {name: float(value) for name, value in scores.items() if pd.notna(value)}
-        tags = launch.store.run(run_id).data.tags
-        return LaunchedCell(
-            Served(run_id, Calibration.from_json(launch.cell_file(run_id, file)), scores),
-            json.loads(row["params"]) | details["learned"],
-            tags["code_fingerprint"],
-            tags["data_fingerprint"],
-            DataExtent(**details["launched_on"]),
-        )
+    def _read(self, read: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Like `map`, with several requests at a time where the store is a server."""
+        if not self._launch.store.is_http:
+            yield from map(read, items)
+            return
+        with ThreadPoolExecutor(8) as threads:
+            for start in range(0, len(items), _READ_AT_ONCE):
+                yield from threads.map(read, items[start : start + _READ_AT_ONCE])
 
-    def _plan(self, data: Data) -> Plan:
+    def _cells_by_panel(self) -> dict[tuple[str, ...], list[tuple[Cell, list[Row]]]]:
+        """The plan's cells that are promoted, each with its rows of the launch's results."""
+        waiting, cells = dict(self._rows), defaultdict(list)
+        for cell in self.plan.cells:
+            names = [(station, cell.model, cell.feature_set) for station in sorted(cell.stations)]
+            if rows := [waiting.pop(name) for name in names if name in waiting]:
+                cells[cell.stations].append((cell, rows))
+        if waiting:
+            station, model, _ = min(waiting)
+            raise SpecError(f"{model} cannot be fitted on this data at {station}. Run the experiment on it first.")
+        return cells
+
+    def _is_worth_spreading(self, jobs: dict[tuple[str, ...], list[tuple[Cell, list[Row]]]]) -> bool:
+        cells = [pair for pairs in jobs.values() for pair in pairs]
+        seconds = sum(np.nan_to_num(rows[0].get("fit_seconds", 0)) / cell.refits for cell, rows in cells)
+        is_long = seconds + _SECONDS_PER_PANEL * len(jobs) > _WORTH_SPREADING_SECONDS
+        # These tasks are given one core each, and no GPU.
+        needs_more = any(cell.gpus or cell.recipe.model.gpu or cell.recipe.model.cpus > 1 for cell, _ in cells)
+        return is_long and len(jobs) >= _FEWEST_JOBS and not needs_more
+
+    def _jobs(
+        self, cells: dict[tuple[str, ...], list[tuple[Cell, list[Row]]]], writer: ZipWriter, is_spread: bool
+    ) -> Iterator[RefitJob]:
+        """The launch's records are read as each job's turn comes, and its calibrations are passed on unopened."""
+        every = [row for pairs in cells.values() for _, rows in pairs for row in rows]
+        fingerprints, files = self._fingerprints([row["run_id"] for row in every]), self._read(self._files, every)
+        for stations, pairs in cells.items():
+            candidates = []
+            for cell, rows in pairs:
+                launched = {}
+                for row in rows:
+                    details, calibration = next(files)
+                    writer.add_calibration(row["run_id"], calibration)
+                    launched[row["station"]] = self._record(row, details, *fingerprints[row["run_id"]])
+                wins = (rows[0]["station"], cell.model, cell.feature_set) in self._winning
+                candidates.append(Candidate(cell, launched, wins))
+            panel = self.plan.panel_source(stations) if is_spread else partial(self.plan.panel, stations)
+            yield RefitJob(panel, candidates)
+
+    def _fingerprints(self, run_ids: list[str]) -> dict[str, tuple[str, str]]:
+        """Of each run's code and data."""
+        launch, found = self._launch, {}
+        for start in range(0, len(run_ids), _READ_AT_ONCE):
+            for run in launch.store.runs_among(
+                launch.experiment_id, run_ids[start : start + _READ_AT_ONCE], ViewType.ALL
+            ):
+                found[run.info.run_id] = run.data.tags["code_fingerprint"], run.data.tags["data_fingerprint"]
+        return found
+
+    def _files(self, row: Row) -> tuple[dict[str, Any], bytes]:
+        """A cell's details and its calibration. A fit on all the data may learn from the test's errors too."""
+        calibration = "calibration.json" if self._training_only else "final_calibration.json"
+        details = json.loads(self._launch.cell_file(row["run_id"], "details.json"))
+        return details, self._launch.cell_file(row["run_id"], calibration)
+
+    def _record(self, row: Row, details: dict[str, Any], code: str, data: str) -> LaunchedCell:
+        scores = {name: row.get(name, math.nan) for name in (f"val_{self._launch.metric}", *_SCORES)}
+        served = Served(row["run_id"], scores={name: float(value) for name, value in scores.items() if pd.notna(value)})
+        params = json.loads(row["params"]) | details["learned"]
+        return LaunchedCell(served, params, code, data, DataExtent(**details["launched_on"]))
+
+    def _plan(self) -> Plan:
         settings = parse_yaml(self._launch.read("experiment.yaml").decode(), "the stored experiment")
         experiment = Experiment.model_validate(settings)
         if not experiment.data.source and not self._data:
             raise SpecError("the launch ran on a DataFrame, which was not stored. Give the data again.")
         if self._data:  # newer data is given in order to be learned from
             experiment = experiment.model_copy(update={"data": experiment.data.model_copy(update={"end": None})})
-        self.observations = observations = observations_for(experiment, data)
+        observations = store_for(experiment, self._data, self._spread)
         if (unit := self._results.attrs["unit"]) != observations.unit:
             raise SpecError(
                 f"the launch's ozone was in {unit or 'no stated unit'}, and this data's is in "
                 f"{observations.unit or 'no stated unit'}. Run the experiment on it first."
             )
-        step = timedelta(seconds=next(iter(self._records.values())).extent.step_seconds)
+        details, _ = self._files(next(iter(self._rows.values())))
+        step = timedelta(seconds=DataExtent(**details["launched_on"]).step_seconds)
         if not experiment.task.daily and step != (experiment.task.step or observations.step):
             experiment = experiment.model_copy(update={"task": experiment.task.model_copy(update={"step": step})})
-        store = StationStore.of(observations, experiment.quality, no_is_late(experiment.task))
-        return Plan(experiment, resolve_models(experiment), store)
-
-    def _refit(self, rows: pd.DataFrame, until: pd.Timestamp | None) -> LoadedChampion:
-        plan, waiting = self.plan, set(rows[CELL].itertuples(index=False, name=None))
-        models: dict[str, FittedModel] = {}
-        fits = {}
-        for cell in plan.cells:
-            names = waiting & {(station, cell.model, cell.feature_set) for station in cell.stations}
-            if names:
-                waiting -= names
-                launched = {name[0]: self._records[name] for name in sorted(names)}
-                panel, file = plan.panel(cell.stations), f"{uuid.uuid4().hex[:12]}.fit"
-                check_launched(cell, panel, launched, new_data=bool(self._data))
-                models[file], fits[file] = refit(plan, cell, panel, launched, self._training_only, until)
-        if waiting:
-            station, model, _ = min(waiting)
-            raise SpecError(f"{model} cannot be fitted on this data at {station}. Run the experiment on it first.")
-        return LoadedChampion(self._champion(models), fits)
+        return Plan(experiment, resolve_models(experiment), observations, self._spread)
 
     def _champion(self, models: dict[str, FittedModel]) -> Champion:
         experiment, observations = self.plan.experiment, self.plan.observations

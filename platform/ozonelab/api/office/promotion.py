@@ -1,7 +1,6 @@
 """Making each station's best cell the champion, and going back to an earlier one."""
 
 import math
-import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,15 +10,16 @@ import pandas as pd
 from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, sources
 from ozonelab.api.office.promoted_cells import Candidates, winners_of
-from ozonelab.errors import SpecError
+from ozonelab.errors import SpecError, some
 from ozonelab.evaluation.launch import CELL
 from ozonelab.operations.champion import Champion
 from ozonelab.operations.issuing import LoadedChampion
-from ozonelab.operations.storage.fit_files import save_fit
-from ozonelab.operations.verifying.challenge import Challenge, challenge
+from ozonelab.operations.storage.zip_files import Calibrations, FitFiles, ZipWriter
+from ozonelab.operations.verifying.challenge import Challenge, challenge, start_of_contest
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.stations import choose_stations
 from ozonelab.spec.values import each_name
+from ozonelab.sweep.runner.workers import Workers
 from ozonelab.tracking.champions import ALIAS, FOLDER, Registry
 from ozonelab.tracking.launches import StoredLaunch, stored_launch
 from ozonelab.tracking.store import Store, plain_errors
@@ -69,22 +69,20 @@ def promote(
     registry = Registry(Store(create=True), name)
     dropped = _dropped(drop, stored, registry)
     winners = winners_of(stored, stations, models, feature_sets, dropped)
-    candidates = Candidates(stored, winners, data, training_only)
-    notes = candidates.notes()
-    outcome = _challenge(registry, candidates, notes)
-    challenger = candidates.fitted()
-    with tempfile.TemporaryDirectory() as scratch, registry.locked():
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, FOLDER)
-        folder.mkdir()
-        for file, fitted in (challenger.champion.models | challenger.champion.baselines).items():
-            save_fit(challenger.fits[file], fitted.recipe, folder / file)
-        champion = _with_other_stations(challenger.champion, registry, dropped, folder, notes)
-        champion = replace(champion, network=candidates.network_calibrations(champion))
-        champion.save(folder)
-        LoadedChampion.read(folder)  # a model that cannot be read back must not become the champion
-        registered = registry.register(stored, champion, folder, str(outcome or ""))
-        if accepted := force or not (outcome and outcome.is_worse):
-            registry.make_champion(registered)
+        with Workers() as workers:
+            candidates = Candidates(stored, winners, data, training_only, workers.map)
+            notes = candidates.notes()
+            challenger, outcome = _refit_and_contest(candidates, registry, folder, notes)
+        with registry.locked():
+            champion = _with_other_stations(challenger, registry, dropped, folder, notes)
+            champion = replace(champion, network=candidates.network_calibrations(champion, Calibrations(folder)))
+            champion.save(folder)
+            Champion.read(folder)  # what cannot be read back must not become the champion
+            registered = registry.register(stored, champion, folder, str(outcome or ""))
+            if accepted := force or not (outcome and outcome.is_worse):
+                registry.make_champion(registered)
     uri = f"models:/{registry.name}" + (f"@{ALIAS}" if accepted else f"/{registered.version}")
     cells = winners[[*CELL, f"val_{stored.metric}", stored.metric, "skill", "run_id"]]
     return Promoted(uri, int(registered.version), cells, list(dict.fromkeys(notes)), accepted, outcome)
@@ -123,7 +121,10 @@ def versions(experiment: str | Path) -> pd.DataFrame:
 def _go_back(registry: Registry, number: int) -> Promoted:
     version = registry.version(number)
     with registry.downloaded(version) as folder:
-        champion = LoadedChampion.read(folder).champion
+        loaded = LoadedChampion(folder)
+    champion = loaded.champion
+    for file in champion.models | champion.baselines:
+        loaded.pipeline(file)  # a model that cannot be read must not become the champion
     with registry.locked():
         registry.make_champion(version)
     scores = [f"val_{champion.metric}", champion.metric, "skill"]
@@ -146,18 +147,22 @@ def _dropped(drop: Names, launch: StoredLaunch, registry: Registry) -> list[str]
     return list(choose_stations(drop, sorted(known)))
 
 
-def _challenge(registry: Registry, candidates: Candidates, notes: list[str]) -> Challenge | None:
+def _refit_and_contest(
+    candidates: Candidates, registry: Registry, folder: Path, notes: list[str]
+) -> tuple[Champion, Challenge | None]:
     """Only data that is newer than the champion's holds days that neither has been trained on."""
-    if not (version := registry.champion()):
-        return None
-    if candidates.data_until <= pd.Timestamp(Champion.from_json(registry.manifest(version)).data_until):
-        return None
-    with registry.downloaded(version) as folder:
-        champion = LoadedChampion.read(folder, with_baselines=False)
-    outcome = challenge(champion, candidates.fitted_until, candidates.observations, candidates.data_until)
-    if not outcome:
+    version, until, contest_folder = registry.champion(), candidates.data_until, folder.with_name("contest")
+    if not version or until <= pd.Timestamp(Champion.from_json(registry.manifest(version)).data_until):
+        return candidates.refit(folder, contest_folder, None).champion, None
+    with registry.downloaded(version) as earlier:
+        champion = LoadedChampion(earlier)
+    start = start_of_contest(champion.champion, until)
+    refits = candidates.refit(folder, contest_folder, start)
+    refits.for_contest.save(contest_folder)
+    feed = candidates.feed(refits.champion.any_model)
+    if not (outcome := challenge(LoadedChampion(contest_folder), champion, feed, start, until)):
         notes.append(f"There was no contest with version {version.version}: they share no forecast of the new days.")
-    return outcome
+    return refits.champion, outcome
 
 
 def _with_other_stations(
@@ -166,19 +171,23 @@ def _with_other_stations(
     """The champion's stations that this promotion does not replace keep their models."""
     if not (version := registry.champion()):
         return new
-    with registry.downloaded(version) as earlier:
-        old = Champion.read(earlier)
-        kept = old.only({*old.stations} - {*new.stations, *dropped})
-        if not kept.models:
-            return new
-        names = ", ".join(kept.stations)
-        if kept.product != new.product:
-            raise SpecError(
-                f"the champion forecasts {kept.product} at {names}, and this launch {new.product}. One version "
-                "cannot do both. Run the experiment on all stations, or leave those out with --drop."
-            )
-        for file in (*kept.models, *kept.baselines):
-            shutil.copy(earlier / file, folder)
+    old = Champion.from_json(registry.manifest(version))
+    kept = old.only({*old.stations} - {*new.stations, *dropped})
+    if not kept.models:
+        return new
+    names = some(kept.stations)
+    if kept.product != new.product:
+        raise SpecError(
+            f"the champion forecasts {kept.product} at {names}, and this launch {new.product}. One version "
+            "cannot do both. Run the experiment on all stations, or leave those out with --drop."
+        )
+    with registry.downloaded(version) as earlier, ZipWriter(folder) as writer:
+        files, calibrations = FitFiles(earlier), Calibrations(earlier)
+        for file, fitted in (kept.models | kept.baselines).items():
+            writer.add_fit(file, files.read(file))
+            for served in fitted.serves.values():
+                if calibration := calibrations.stored(served):
+                    writer.add_calibration(served.run_id, calibration)
     notes.append(f"Version {version.version}'s models are kept at {names}. --drop would remove a station.")
     return replace(
         new,

@@ -9,20 +9,20 @@ import pandas as pd
 from ozonelab.api.champion_data import read_for
 from ozonelab.api.observations import Data, Settings
 from ozonelab.data.export import page_path, write_page
-from ozonelab.data.observations import Observations
 from ozonelab.errors import DataError, SpecError, TrackingError
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
 from ozonelab.evaluation.launch import BASELINE, CELL, Launch
 from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.issues import Condition, IssueLabel
-from ozonelab.operations.panels import Panels
+from ozonelab.operations.panels import Feed, Panels
 from ozonelab.operations.verifying import verification
 from ozonelab.operations.verifying.monitoring import alarms
 from ozonelab.report.finding import headlines
 from ozonelab.spec.loading import experiment_name
 from ozonelab.spec.settings import refuse_other_settings
 from ozonelab.standards.limits import UnitNeeded, rule_of, standard
+from ozonelab.sweep.runner.workers import Workers
 from ozonelab.tracking.archive import Archive
 from ozonelab.tracking.champions import Registry
 from ozonelab.tracking.store import Store, plain_errors
@@ -68,8 +68,10 @@ def verify(
         archive = Archive(registry.store, registry.experiment)
         if not registry.store.read_only:
             archive.add_waiting(name)
-        observations = read_for(champion, data, unit, settings)
-        labels, hours, daily = _issued(registry, archive, champion, observations, notes)
+        with Workers() as workers:
+            feed = read_for(champion, data, unit, settings, workers.map)
+        observations = feed.store
+        labels, hours, daily = _issued(registry, archive, champion, feed, notes)
 
     # A score of distributions or of days has too few cases in some weeks to tell a trend.
     metric = champion.metric if champion.metric in ("rmse", "mae") else "rmse" if "rmse" in champion.metric else "mae"
@@ -112,7 +114,7 @@ def verify(
 
 
 def _issued(
-    registry: Registry, archive: Archive, champion: Champion, observations: Observations, notes: list[str]
+    registry: Registry, archive: Archive, champion: Champion, feed: Feed, notes: list[str]
 ) -> tuple[list[IssueLabel], pd.DataFrame, pd.DataFrame]:
     """The issues that forecast what the champion does, and their predictions and daily tables with measurements."""
     every, fitted = archive.labels(), champion.any_model
@@ -128,12 +130,14 @@ def _issued(
         )
     if other := len(every) - len(by_run):
         notes.append(f"{other:,} issue(s) with another unit, target or step than the champion's are left out.")
-    versions = {}
+    versions, calibrations = {}, {}
     for number in {label.version for label in by_run.values()}:
         with suppress(TrackingError):  # deleted in the UI
-            versions[number] = Champion.from_json(registry.manifest(registry.version(number)))
-    by_run = _reaching(by_run, observations.table["time"].min(), [champion, *versions.values()]) or by_run
-    labels, panels = list(by_run.values()), Panels(observations, rule_of(champion.standard))
+            version = registry.version(number)
+            versions[number] = Champion.from_json(registry.manifest(version))
+            calibrations[number] = registry.calibrations(version)
+    by_run = _reaching(by_run, feed.start, [champion, *versions.values()]) or by_run
+    labels, panels = list(by_run.values()), Panels(feed, rule_of(champion.standard))
     hours = verification.first_issues(archive.table(list(by_run), "predictions"))
     hours = verification.with_measurements(hours, champion, panels)
     if hours["observed"].isna().all():
@@ -141,8 +145,8 @@ def _issued(
             f"the data holds no ozone for the issued forecasts, which run from {hours['time'].min():%Y-%m-%d %H:%M} to "
             f"{hours['time'].max():%Y-%m-%d %H:%M}."
         )
-    hours = verification.with_losses(hours, labels, versions)
-    hours = verification.marked_late(hours, labels, champion.clock_of(observations))
+    hours = verification.with_losses(hours, labels, versions, calibrations)
+    hours = verification.marked_late(hours, labels, champion.clock_of(feed.store))
 
     daily, limits = archive.table(list(by_run), "daily"), None
     daily = daily[daily["issue"].isin([at for at, label in enumerate(labels) if label.standard == champion.standard])]

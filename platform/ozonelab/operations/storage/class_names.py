@@ -33,6 +33,7 @@ def stable_name(path: str) -> str:
     return f"{PACKAGE}:{name}" if unique else path
 
 
+@cache
 def current_path(stored: str) -> str:
     """`module:Name` of the class that was stored under this name, in any format."""
     module, _, name = stored.partition(":")

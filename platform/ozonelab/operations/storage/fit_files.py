@@ -1,5 +1,10 @@
-"""A fitted pipeline as a file: skops, which runs no code, or a pickle where the model is the user's own."""
+"""A fitted pipeline as a file. Reading one runs no stored code, unless the model is the user's own.
 
+A plain fit holds only arrays, our own classes and scikit-learn's estimators, and is a pickle that can name nothing
+else. Other fits, such as those with scikit-learn's trees, are left to skops, which is many times slower.
+"""
+
+import gzip
 import importlib
 import io
 import json
@@ -10,10 +15,11 @@ import zipfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from ozonelab.errors import TrackingError
 from ozonelab.models.definition import Model
@@ -25,40 +31,56 @@ from ozonelab.samples.preparation import Preparation
 _TRUSTED = ("ozonelab.", "sklearn.", "lightgbm.", "numpy.", "scipy.", "collections.")
 """`current_path` has already refused the classes of ours that are no part of a model."""
 _LOADS_TORCH = "sklearn.externals.array_api_compat.torch"
+_GZIP = b"\x1f\x8b"
 
 
 def runs_own_code(model: Model) -> bool:
     return any(one.sources or not one.path.startswith(_TRUSTED) for one in model.family())
 
 
-def save_fit(pipeline: Pipeline, recipe: Recipe, path: Path) -> None:
+def fit_to_bytes(pipeline: Pipeline, recipe: Recipe) -> bytes:
     unfitted = vars(_preparation(recipe))
     learned = {
         name: value for name, value in vars(pipeline.preparation).items() if value is not unfitted.get(name, ...)
     }
-    state = {"model": pipeline.model, "records": pipeline.records} | learned
+    state, stream = {"model": pipeline.model, "records": pipeline.records} | learned, io.BytesIO()
     if runs_own_code(recipe.model):
-        with path.open("wb") as stream:
-            _Pickler(stream).dump(state)
-    else:
-        path.write_bytes(_renamed(_skops().dumps(state), stable_name, zipfile.ZIP_DEFLATED))
+        _Pickler(stream).dump(state)
+        return stream.getvalue()
+    try:
+        _PlainPickler(stream).dump(state)
+    except _NotPlain:
+        return _renamed(_skops().dumps(state), stable_name, zipfile.ZIP_DEFLATED)
+    return gzip.compress(stream.getvalue(), compresslevel=1, mtime=0)
 
 
-def load_fit(recipe: Recipe, path: Path) -> Pipeline:
+def fit_from_bytes(content: bytes, recipe: Recipe) -> Pipeline:
     if runs_own_code(recipe.model):
         recipe.model.load_all()
-        state = _Unpickler(io.BytesIO(path.read_bytes())).load()
+        state = _Unpickler(io.BytesIO(content)).load()
+    elif content.startswith(_GZIP):
+        state = _PlainUnpickler(io.BytesIO(gzip.decompress(content))).load()
     else:
-        content = _renamed(path.read_bytes(), current_path, zipfile.ZIP_STORED)
+        content = _renamed(content, current_path, zipfile.ZIP_STORED)
         types = _skops().get_untrusted_types(data=content)
         if foreign := [name for name in types if not name.startswith(_TRUSTED)]:
-            raise TrackingError(
-                f"the registered model holds {foreign[0]}, which no ozonelab model does. It was not loaded."
-            )
+            raise _refusal(foreign[0])
         state = _skops().loads(content, trusted=types)
     model, records, preparation = state.pop("model"), state.pop("records", None), _preparation(recipe)
     vars(preparation).update(state)
     return Pipeline(preparation, model, records)
+
+
+def save_fit(pipeline: Pipeline, recipe: Recipe, path: Path) -> None:
+    path.write_bytes(fit_to_bytes(pipeline, recipe))
+
+
+def load_fit(recipe: Recipe, path: Path) -> Pipeline:
+    return fit_from_bytes(path.read_bytes(), recipe)
+
+
+def _refusal(name: str) -> TrackingError:
+    return TrackingError(f"the registered model holds {name}, which no ozonelab model does. It was not loaded.")
 
 
 @cache
@@ -113,3 +135,67 @@ class _Unpickler(pickle.Unpickler):
         if is_ours(module) and name.lstrip("_")[0].isupper():
             return self.persistent_load(f"{module}:{name}")
         return super().find_class(module, name)
+
+
+class _NotPlain(Exception):
+    pass
+
+
+def _is_estimator(cls: object) -> bool:
+    if not isinstance(cls, type) or not cls.__module__.startswith("sklearn."):
+        return False
+    from sklearn.base import BaseEstimator
+
+    return issubclass(cls, BaseEstimator)
+
+
+class _PlainPickler(pickle.Pickler):
+    """Writes classes by name and arrays in NumPy's own format, so that reading needs to look up no function."""
+
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream, protocol=5)
+        self._arrays: dict[int, tuple[object, bytes]] = {}
+        """By id, so that a shared array is written once. The array is held, so that its id stays its own."""
+
+    def persistent_id(self, obj: Any) -> tuple[str, str | bytes] | None:
+        if (type(obj) is np.ndarray or isinstance(obj, np.generic)) and not obj.dtype.hasobject:
+            if id(obj) not in self._arrays:
+                np.save(stream := io.BytesIO(), obj, allow_pickle=False)
+                self._arrays[id(obj)] = obj, stream.getvalue()
+            return "array" if type(obj) is np.ndarray else "scalar", self._arrays[id(obj)][1]
+        if not isinstance(obj, type | FunctionType | BuiltinFunctionType):
+            return None
+        if isinstance(obj, type) and is_ours(obj.__module__):
+            return "class", stable_name(f"{obj.__module__}:{obj.__qualname__}")
+        if _is_estimator(obj):
+            return "class", f"{obj.__module__}:{obj.__qualname__}"
+        raise _NotPlain
+
+    def reducer_override(self, obj: Any) -> Any:
+        """Asked of all but Python's own values and containers. Another library's object may name anything."""
+        if is_ours(type(obj).__module__) or _is_estimator(type(obj)):
+            return NotImplemented
+        raise _NotPlain
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self._arrays: dict[int, tuple[bytes, np.ndarray]] = {}
+
+    def persistent_load(self, stored: tuple[str, Any]) -> Any:
+        kind, content = stored
+        if kind != "class":
+            if id(content) not in self._arrays:
+                self._arrays[id(content)] = content, np.load(io.BytesIO(content), allow_pickle=False)
+            array = self._arrays[id(content)][1]
+            return array if kind == "array" else array[()]
+        module = content.partition(":")[0]
+        if is_ours(module):
+            return pkgutil.resolve_name(current_path(content))
+        if module.startswith("sklearn.") and _is_estimator(cls := pkgutil.resolve_name(content)):
+            return cls
+        raise _refusal(content)
+
+    def find_class(self, module: str, name: str) -> Any:
+        raise _refusal(f"{module}.{name}")

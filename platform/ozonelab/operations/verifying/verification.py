@@ -13,6 +13,7 @@ from ozonelab.operations.champion import CHAMPION, Champion
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.issues import IssueLabel
 from ozonelab.operations.panels import Panels
+from ozonelab.operations.storage.zip_files import Calibrations
 from ozonelab.operations.verifying.monitoring import DailyScores
 from ozonelab.pipeline.calibration import numeric_columns
 from ozonelab.pipeline.daily import OBSERVED
@@ -68,21 +69,26 @@ def _daily_values(panel: Panel, fitted: FittedModel, standard: Standard | None) 
     return days.index()[["day"]].assign(**{OBSERVED[measure]: array.ravel() for measure, array in values.items()})
 
 
-def with_losses(hours: pd.DataFrame, labels: Sequence[IssueLabel], versions: Mapping[int, Champion]) -> pd.DataFrame:
+def with_losses(
+    hours: pd.DataFrame,
+    labels: Sequence[IssueLabel],
+    versions: Mapping[int, Champion],
+    stored: Mapping[int, Calibrations],
+) -> pd.DataFrame:
     """Adds each row's `crps` and `pinball`, from the calibration of the version that issued it."""
     losses = np.full((2, len(hours)), np.nan)
     columns, observed = numeric_columns(hours), hours["observed"].to_numpy()
     version = np.array([label.version for label in labels])[hours["issue"]]
-    calibrations = {
-        (number, station, fitted.model, fitted.feature_set): served.calibration
+    cells = {
+        (number, station, fitted.model, fitted.feature_set): served
         for number, champion in versions.items()
         for fitted in (*champion.baselines.values(), *champion.models.values())
         for station, served in fitted.serves.items()
     }
     for cell, rows in hours.groupby([version, *CELL], observed=True).indices.items():
-        if calibration := calibrations.get(cell):
+        if served := cells.get(cell):
             own = {name: values[rows] for name, values in columns.items() if not np.isnan(values[rows[0]])}
-            losses[:, rows] = row_losses(own, observed[rows], calibration)
+            losses[:, rows] = row_losses(own, observed[rows], stored[cell[0]].of(served))
     return hours.assign(crps=losses[0], pinball=losses[1])
 
 
