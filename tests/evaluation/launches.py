@@ -13,6 +13,7 @@ from ozonelab.evaluation.probability import daily_metrics
 from ozonelab.standards.limits import standard
 
 AWKWARD = ["<script>", "=1+1", "../x", "O'Hare", "NA", "Kadıköy"]
+ONLY_WHEN_LARGE = {"Scores across the network", "Selected stations"}
 PAIRS = {
     ("persistence", "baseline"): 1.6,
     ("climatology", "baseline"): 2.0,

@@ -6,6 +6,7 @@ from scipy import stats
 
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
+from ozonelab.evaluation.forecasts import by_pair
 from ozonelab.evaluation.profiles import breakdown
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -86,7 +87,7 @@ def test_an_ablation_is_the_gap_to_the_whole_feature_set():
 @pytest.mark.parametrize("by", ["season", "year", "month", "hour", "lead"])
 def test_scores_by_period_keep_the_launchs_winner_and_baseline(by):
     launch = made_up()
-    table = breakdown(launch.results, launch.predictions, "rmse", by)
+    table = breakdown(launch.results, lambda station: by_pair(launch.predictions(station)), "rmse", by)
     rows = pd.concat(map(launch.predictions, "ab"), ignore_index=True).dropna(subset="observed")
     seasons = rows["time"].dt.month.map({5: "MAM", 6: "JJA"})
     rows[by] = seasons if by == "season" else rows["lead"] if by == "lead" else getattr(rows["time"].dt, by)

@@ -12,7 +12,7 @@ from ozonelab.errors import SpecError
 from ozonelab.models.forecast import Forecast
 from ozonelab.pipeline import daily, tables
 from ozonelab.pipeline.calibration import Calibration, quantile_columns
-from ozonelab.pipeline.network import with_network
+from ozonelab.pipeline.network import HighestStation
 from ozonelab.pipeline.parquet import cell_parquet
 from ozonelab.standards.daily import Measure
 from ozonelab.sweep import scoring, trial
@@ -94,17 +94,24 @@ def test_steps_of_several_hours_have_intervals_and_no_days(network, step):
     assert result.metrics["coverage"] > 0.7
 
 
+def with_network(cells):
+    """The stations' test rows, and the network's."""
+    tables = [table(result, "daily") for *_, result in cells]
+    whole = HighestStation(tables).test_rows(cells[0][0].goal, ("model", "inputs"))
+    return pd.concat([*(days[days["tested"]] for days in tables), whole], ignore_index=True)
+
+
 def test_a_station_that_closed_early_is_not_the_network(network):
     rows = network.table
     closed = (rows["station"] == rows["station"].iloc[0]) & (rows["time"] > rows["time"].max() - pd.Timedelta(days=50))
     cells = list(scored(replace(network, table=rows[~closed]), MORNING, "yesterday"))
-    days = with_network(pd.concat([table(result, "daily") for *_, result in cells]), cells[0][0].goal)
+    days = with_network(cells)
     starts = days.groupby("station")["origin"].min()
     assert starts["all"] == starts.max() > starts.min()
 
 
 def test_the_network_is_its_highest_station(mornings):
-    days = with_network(pd.concat([table(result, "daily") for *_, result in mornings]), mornings[0][0].goal)
+    days = with_network(mornings)
     whole = days[days["station"] == "all"].set_index(["origin", "day"])
     highest = days[days["station"] != "all"].groupby(["origin", "day"]).max(numeric_only=True)
     np.testing.assert_array_equal(whole["observed"], highest["observed"])
@@ -118,7 +125,7 @@ def test_the_network_is_its_highest_station(mornings):
 def test_no_later_value_moves_a_quantile_a_probability_or_the_threshold(network, task, standard):
     def forecasts(observations):
         cells = list(scored(observations, task, "yesterday", standard=standard))
-        days = with_network(pd.concat([table(result, "daily") for *_, result in cells]), cells[0][0].goal)
+        days = with_network(cells)
         result = cells[0][2]
         hours, calibration = table(result, "predictions"), Calibration.from_json(result.files["calibration.json"])
         hours = hours[tables.COLUMNS].join(quantile_columns(hours, calibration, [0.1, 0.8])).drop(columns="observed")

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from evaluation.launches import AWKWARD, PAIRS, made_up, with_everything
+from evaluation.launches import AWKWARD, ONLY_WHEN_LARGE, PAIRS, made_up, with_everything
 from playwright.sync_api import sync_playwright
 
 from ozonelab.evaluation.comparison import compare
@@ -67,7 +67,7 @@ def show(page, chart):
 
 def test_everything_is_drawn_and_names_stay_text(page, report):
     page.goto(report.as_uri())
-    assert page.locator("figure").count() == sum(map(len, SECTIONS.values()))
+    assert page.locator("figure").count() == sum(map(len, SECTIONS.values())) - len(ONLY_WHEN_LARGE)
     assert page.locator("#ozone-s-memory.drawn").count() == 0
     for name in page.eval_on_selector_all(".chart", "charts => charts.map(chart => chart.id)"):
         show(page, name)

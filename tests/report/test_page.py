@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from evaluation.launches import AWKWARD, PAIRS, made_up, with_days, with_everything
+from evaluation.launches import AWKWARD, ONLY_WHEN_LARGE, PAIRS, made_up, with_days, with_everything
 
 from ozonelab.cli import printed_results
 from ozonelab.errors import OzonelabError
@@ -172,7 +172,8 @@ def test_every_chart_and_table_can_be_had_in_python():
     launch.results.loc[3, "status"] = "not converged"
     comparison = compare(launch)
     report = Report(render(launch, comparison))
-    assert {*report.charts, *report.tables} == {item.title for items in SECTIONS.values() for item in items}
+    titles = {item.title for items in SECTIONS.values() for item in items}
+    assert {*report.charts, *report.tables} == titles - ONLY_WHEN_LARGE
     for title, views in report.charts.items():
         for view in views[:2] or [None]:
             assert report.figure(title, view).data

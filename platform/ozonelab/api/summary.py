@@ -1,20 +1,23 @@
 """The end of a launch: its results, its report and its record."""
 
-import io
+import math
 import platform
-from collections.abc import Collection
+import tempfile
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from ozonelab.api import own_code
 from ozonelab.data.export import to_csv_text
 from ozonelab.data.store import StationEntry
-from ozonelab.evaluation.launch import CELL, Launch
+from ozonelab.errors import some
+from ozonelab.evaluation.launch import CELL, Details, LaunchResults
 from ozonelab.evaluation.leaderboard import scored
 from ozonelab.evaluation.losses import LOSSES
-from ozonelab.pipeline import daily
-from ozonelab.pipeline.network import with_network
 from ozonelab.spec.values import spell, spell_period
 from ozonelab.spec.yaml_text import parse_yaml, to_yaml
 from ozonelab.spread import Spread
@@ -29,6 +32,14 @@ from ozonelab.tracking.launches import StoredLaunch, cell_json, describe_source
 from ozonelab.tracking.provenance import Provenance, dotted
 from ozonelab.tracking.recorder import read_explanation
 from ozonelab.tracking.store import FORMAT, Store
+
+if TYPE_CHECKING:
+    from ozonelab.evaluation.comparison import Comparison
+
+_FEWEST_CELLS_FOR_TASKS = 100
+_DESCRIBED_STATIONS = 100
+_DETAILS_OF_EVERY_CELL = ("strategy", "transform", "pretrained", "inputs")
+_PERIODS_NAMED = 8
 
 
 def caveats(plan: Plan) -> list[str]:
@@ -51,7 +62,6 @@ def caveats(plan: Plan) -> list[str]:
 def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = map) -> tuple[StoredLaunch, bool]:
     """The launch that holds these results, and whether it is new. If the latest holds them, nothing is added."""
     experiment, observations = plan.experiment, plan.observations
-    results = results_table(plan, runs.current)
     # Defaults may change between releases, so those that shape results are written out.
     spelled_out = experiment.model_dump(
         mode="json", include={"quality", "task", "split", "preprocessing", "tuning", "seed"}
@@ -65,19 +75,22 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = m
     if earlier and earlier[-1].key == launch_key and not earlier[-1].deleted:
         return earlier[-1], False
 
-    from ozonelab.evaluation.comparison import compare
     from ozonelab.report.finding import headlines
     from ozonelab.report.page import render
 
+    results = results_table(plan, runs.current)
     contents = _contents(plan, runs.store, results, settings, command)
-    comparison = compare(contents)
+    with tempfile.TemporaryDirectory() as folder:
+        daily = Path(folder, "daily.parquet")
+        comparison = _compare(plan, runs.store, contents, daily, spread)
+        days = daily.read_bytes() if daily.exists() else b""
     results = with_methods(results, contents.details)
     files: dict[str, str | bytes] = {"experiment.yaml": settings, "report.html": render(contents, comparison)}
-    files["set_aside.csv"] = to_csv_text(_set_aside(plan))
-    files["set_aside_periods.csv"] = to_csv_text(_set_aside_periods(plan))
+    files["set_aside.csv"] = to_csv_text(contents.set_aside)
+    files["set_aside_periods.csv"] = to_csv_text(contents.set_aside_periods)
     files[own_code.FILE] = own_code.dump_own_code(plan)
-    if len(contents.daily):
-        files["daily.parquet"] = contents.daily.to_parquet(index=False, compression="zstd")
+    if days:
+        files["daily.parquet"] = days
     # Parquet keeps these, and users find them on the table that `results` returns.
     results.attrs = {
         "unit": observations.unit,
@@ -126,7 +139,8 @@ def _span(entries: Collection[StationEntry]) -> str:
 def _set_aside(plan: Plan) -> pd.DataFrame:
     checked = plan.observations.counts
     rows = [*plan.observations.set_aside, *checked.itertuples(index=False, name=None)]
-    return pd.DataFrame([row for row in rows if row[0] in plan.stations], columns=checked.columns)
+    table = pd.DataFrame(rows, columns=checked.columns)
+    return table[table["station"].isin(plan.stations)].reset_index(drop=True)
 
 
 def _set_aside_periods(plan: Plan) -> pd.DataFrame:
@@ -134,26 +148,43 @@ def _set_aside_periods(plan: Plan) -> pd.DataFrame:
     return periods[periods["station"].isin(plan.stations)]
 
 
-def _joined_tables(store: Store, cells: pd.DataFrame, name: str) -> pd.DataFrame:
-    """One stored table of each of these cells, as one."""
-    kinds = {column: pd.CategoricalDtype(cells[column].unique()) for column in CELL}
-    tables = [pd.read_parquet(io.BytesIO(store.read(run_id, f"{name}.parquet"))) for run_id in cells["run_id"]]
-    return pd.concat([table.astype(kinds) for table in tables], ignore_index=True)
+def _compare(plan: Plan, store: Store, launch: LaunchResults, daily: Path, spread: Spread) -> "Comparison":
+    """Also writes the daily table, if the cells have one."""
+    from ozonelab.api.station_files import DAILY_SCHEMA, StationFiles, read_stations
+    from ozonelab.evaluation.comparison import Comparer
+
+    cells, comparer = scored(launch.results), Comparer(launch)
+    in_tasks = len(cells) >= _FEWEST_CELLS_FOR_TASKS and spread is not map
+    run_ids: dict[str, dict[tuple[str, str], str]] = {station: {} for station in plan.stations}
+    for station, model, feature_set, run_id in cells[[*CELL, "run_id"]].to_numpy():
+        run_ids[station][model, feature_set] = run_id
+
+    def files() -> Iterator[StationFiles]:
+        for station, own in run_ids.items():
+            predictions, days = (
+                {pair: store.read(run_id, name) for pair, run_id in own.items()}
+                for name in ("predictions.parquet", "daily.parquet")
+            )
+            yield StationFiles(station, plan.network.part([station]) if in_tasks else plan.network, predictions, days)
+
+    with pq.ParquetWriter(daily, DAILY_SCHEMA, compression="zstd", use_dictionary=[*CELL, "category"]) as writer:
+        read_stations(files(), comparer, plan.goal, writer.write_table, spread if in_tasks else map)
+    if not pq.read_metadata(daily).num_rows:
+        daily.unlink()
+    return comparer.comparison()
 
 
-def _daily(plan: Plan, store: Store, cells: pd.DataFrame) -> pd.DataFrame:
-    """One model and feature set at a time, since the stored tables are far wider than the result."""
-    tables = [
-        with_network(_joined_tables(store, own, "daily").astype(dict.fromkeys(CELL, str)), plan.goal)
-        for _, own in cells.groupby(CELL[1:], sort=False)
-    ]
-    filled = [table[daily.COLUMNS] for table in tables if len(table)]
-    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+def _details(store: Store, run_id: str, whole: bool) -> Details:
+    wanted = Details.__annotations__ if whole else _DETAILS_OF_EVERY_CELL
+    return cast(Details, {name: value for name, value in cell_json(store, run_id, "details").items() if name in wanted})
 
 
-def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, command: str) -> Launch:
+def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, command: str) -> LaunchResults:
     experiment, observations, cells = plan.experiment, plan.observations, scored(results)
     run_of = dict(zip(cells[CELL].itertuples(index=False, name=None), cells["run_id"], strict=True))
+    stations = cells["station"].unique()
+    sample = list(stations[:: math.ceil(len(stations) / _DESCRIBED_STATIONS) or 1])
+    described = set(sample)
     trials = [
         dict(zip(CELL, names, strict=True))
         | {
@@ -162,7 +193,8 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
             "params": {name: one["params"][name] for name in cell.search.space},
         }
         for cell in plan.cells
-        if cell.search.space and (names := (cell.stations[0], cell.model, cell.feature_set)) in run_of
+        if cell.search.space and not described.isdisjoint(cell.stations)
+        if (names := (cell.stations[0], cell.model, cell.feature_set)) in run_of
         for one in cell_json(store, run_of[names], "trials")
     ]
     explained = [
@@ -171,13 +203,12 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
     explanations = {
         names: found for names in explained if names in run_of and (found := read_explanation(store, run_of[names]))
     }
-    return Launch(
+    return LaunchResults(
         name=experiment.name,
         description=experiment.description,
         command=command,
         settings=settings,
         results=results,
-        predictions=lambda station: _joined_tables(store, cells[cells["station"] == station], "predictions"),
         step=pd.Timedelta(plan.network.step),
         unit=observations.unit,
         target=plan.task.target,
@@ -186,10 +217,9 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         simulated=observations.simulated,
         caveats=[*caveats(plan), *observations.warnings],
         method=_method(plan),
-        daily=_daily(plan, store, cells),
         trials=pd.DataFrame(trials),
-        details={names: cell_json(store, run_id, "details") for names, run_id in run_of.items()},
-        observations=plan.network.checked(plan.stations),
+        details={names: _details(store, run_id, names[0] in described) for names, run_id in run_of.items()},
+        described=sample if len(sample) < len(stations) else None,
         set_aside=_set_aside(plan),
         set_aside_periods=_set_aside_periods(plan),
         intervals=experiment.intervals,
@@ -224,4 +254,10 @@ def _periods(by_station: dict[str, tuple[str, str]]) -> str:
         stations.setdefault(f"{first} to {last}", []).append(station)
     if len(stations) == 1:
         return next(iter(stations))
-    return "; ".join(f"{period} at {', '.join(names)}" for period, names in stations.items())
+    named = list(stations.items())
+    if len(named) > _PERIODS_NAMED:
+        named = sorted(named, key=lambda entry: -len(entry[1]))[:_PERIODS_NAMED]
+    texts = [f"{period} at {some(names)}" for period, names in named]
+    if others := len(by_station) - sum(len(names) for _, names in named):
+        texts.append(f"other dates at {others:,} more")
+    return "; ".join(texts)

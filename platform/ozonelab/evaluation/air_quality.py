@@ -1,19 +1,25 @@
 """Scores on the daily table, which say whether a forecast can warn the public.
 
-Each function takes the table with a `label` per model and feature set, and `network` true for the network's rows.
+Each `add_` function adds one station's days to sums, and the function after it makes scores of all stations' sums.
+`network` is true for the network's rows.
 """
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ozonelab.evaluation.daily import MEASURES, hourly_means
+from ozonelab.evaluation.daily import MEASURES, ForecastDays, hourly_means
+from ozonelab.evaluation.forecasts import DAY, HOUR
 from ozonelab.evaluation.losses import block_resamples, bootstrap_margins
 from ozonelab.evaluation.metrics import ratio
+from ozonelab.evaluation.probability import PROBABILITIES
 from ozonelab.evaluation.significance import FEWEST_PERIODS
+from ozonelab.evaluation.sums import Sums
 from ozonelab.standards.daily import Measure, daily_maximum
 from ozonelab.standards.limits import Standard, exceeds
 
@@ -21,7 +27,7 @@ OUTCOMES = ["hits", "misses", "false_alarms", "correct_negatives"]
 EVENT = ["network", "measure", "limit", "days_ahead"]  # what a warning is about
 DATA_NEEDED = 0.75  # of the test's days, for FAIRMODE
 PROBABILITY_BINS = 5
-ONE_HOUR_PROBABILITIES = ["maximum_probability", "alert_probability"]  # of the first and the second limit
+Rates = dict[tuple[Measure, float], np.ndarray]
 
 
 def exceedance_scores(hits: int, misses: int, false_alarms: int, correct_negatives: int) -> dict[str, float]:
@@ -37,83 +43,111 @@ def exceedance_scores(hits: int, misses: int, false_alarms: int, correct_negativ
     }
 
 
-def outcomes(daily: pd.DataFrame, standard: Standard) -> pd.DataFrame:
-    """A row per forecast day and limit that can be judged, with its OUTCOMES as flags, and the `probability` given.
+class Judged(NamedTuple):
+    """The warnings about one limit. The arrays are labels × days ahead × days, and `outcomes` has one per OUTCOMES."""
+
+    measure: Measure
+    limit: float
+    known: np.ndarray
+    happened: np.ndarray
+    outcomes: np.ndarray
+    probability: np.ndarray
+
+    def axes(self, days: ForecastDays, network: bool) -> dict[str, list]:
+        event = {"network": [network], "measure": [self.measure.value], "limit": [self.limit]}
+        return event | {"label": days.labels, "days_ahead": days.ahead}
+
+
+def judge(days: ForecastDays, standard: Standard) -> Iterator[Judged]:
+    """Each limit that can be judged.
 
     The table's `warning` is about the 8-hour limit or, where there is no MDA8, the first 1-hour limit.
     The other limits are judged by the forecast maximum.
     """
-    keys = ["station", "label", "network", "day", "days_ahead"]
-    given = daily.reindex(columns=["warning", "probability", *ONE_HOUR_PROBABILITIES])
-    stated = given["warning"].astype("boolean")
-    events = [(Measure.MDA8, standard.limit_8h, stated, given["probability"])]
-    for limit, column in zip(standard.limits_1h, ONE_HOUR_PROBABILITIES, strict=False):
-        is_stated = column == "maximum_probability" and daily["mda8"].isna().all() and given[column].notna().any()
-        warning = stated if is_stated else pd.Series(exceeds(daily["maximum"], limit), daily.index)
-        events.append((Measure.MAXIMUM, limit, warning, given[column]))
-    tables = []
+    events = [(Measure.MDA8, standard.limit_8h, days["warning"], days["probability"])]
+    for limit, column in zip(standard.limits_1h, PROBABILITIES[Measure.MAXIMUM], strict=False):
+        is_stated = (
+            column == "maximum_probability" and np.isnan(days["mda8"]).all() and not np.isnan(days[column]).all()
+        )
+        warning = days["warning"] if is_stated else exceeds(days["maximum"], limit)
+        events.append((Measure.MAXIMUM, limit, warning, days[column]))
     for measure, limit, warning, probability in events:
-        observed, predicted = (daily[name] for name in MEASURES[measure])
-        known = observed.notna() & predicted.notna() & warning.notna()
-        happened, warned = exceeds(observed[known], limit), warning[known].to_numpy(dtype=bool)
-        cases = (happened & warned, happened & ~warned, ~happened & warned, ~happened & ~warned)
-        table = daily.loc[known, keys].assign(measure=measure.value, limit=limit, happened=happened)
-        flags = dict(zip(OUTCOMES, cases, strict=True))
-        tables.append(table.assign(probability=probability[known].astype(float), **flags))
-    return pd.concat(tables, ignore_index=True)
+        observed, predicted = (days[name] for name in MEASURES[measure])
+        known = ~(np.isnan(observed) | np.isnan(predicted) | np.isnan(warning))
+        happened, warned = exceeds(observed, limit), warning == 1
+        cases = np.array([happened & warned, happened & ~warned, ~happened & warned, ~happened & ~warned])
+        if known.any():
+            yield Judged(measure, limit, known, happened, cases & known, np.where(known, probability, np.nan))
 
 
-def usual_rates(observations: pd.DataFrame, before: pd.Timestamp, standard: Standard) -> pd.Series:
-    """The share of days above each limit before the test, by station, measure, limit and month."""
-    rates = {}
-    for station, own in observations.loc[observations["time"] < before, ["station", "time", "o3"]].groupby("station"):
-        times = own["time"].to_numpy()
-        step = own["time"].diff().median()
-        if not step <= pd.Timedelta(hours=1):
-            continue
-        days = pd.date_range(own["time"].min().normalize(), own["time"].max().normalize())
-        hourly = hourly_means(times, own["o3"].to_numpy(dtype=float), step.to_timedelta64(), days).ravel()
-        events = [(Measure.MDA8, standard.limit_8h, standard.mda8(hourly))]
-        events += [(Measure.MAXIMUM, limit, daily_maximum(hourly)) for limit in standard.limits_1h]
-        for measure, limit, values in events:
-            above = pd.Series(exceeds(values, limit), days.month)[~np.isnan(values)]
-            for month, rate in above.groupby(level=0).mean().items():
-                rates[str(station), measure.value, limit, month] = rate
-    return pd.Series(rates, dtype=float)
+def usual_rates(times: np.ndarray, ozone: np.ndarray, step: np.timedelta64, standard: Standard) -> Rates:
+    """The share of these days above each limit, by month from January."""
+    if step > HOUR or not len(times):
+        return {}
+    days = pd.date_range(times.min().astype("datetime64[D]"), times.max().astype("datetime64[D]"))
+    hourly, month = hourly_means(times, ozone, step, days).ravel(), days.month.to_numpy() - 1
+    events = {(Measure.MDA8, standard.limit_8h): standard.mda8(hourly)}
+    events |= {(Measure.MAXIMUM, limit): daily_maximum(hourly) for limit in standard.limits_1h}
+    with np.errstate(invalid="ignore"):
+        return {
+            (measure, limit): np.bincount(month, exceeds(values, limit), 12) / np.bincount(month, ~np.isnan(values), 12)
+            for (measure, limit), values in events.items()
+        }
 
 
-def warning_scores(outcomes: pd.DataFrame, rates: pd.Series, baselines: dict[str, str]) -> pd.DataFrame:
+def add_warnings(
+    sums: Sums, days: ForecastDays, judged: Judged, network: bool, rates: Rates, baselines: Mapping[str, str]
+) -> None:
+    brier = (judged.probability - judged.happened) ** 2
+    by_label, nothing = dict(zip(days.labels, brier, strict=True)), np.full(brier.shape[1:], np.nan)
+    rate = rates.get((judged.measure, judged.limit), np.full(12, np.nan))[days.months - 1]
+    references = {
+        "brier_skill_baseline": np.array([by_label.get(baselines.get(label, ""), nothing) for label in days.labels]),
+        "brier_skill": (rate - judged.happened) ** 2,
+    }
+    values = dict(zip(OUTCOMES, judged.outcomes.sum(axis=-1), strict=True))
+    values["stations"] = judged.known.any(axis=-1).astype(int)
+    values |= {"brier": np.nansum(brier, axis=-1), "probabilities": (~np.isnan(brier)).sum(axis=-1)}
+    for name, reference in references.items():
+        both = ~np.isnan(brier + reference)
+        values |= {name: brier.sum(axis=-1, where=both), f"{name}_reference": reference.sum(axis=-1, where=both)}
+    sums.add(judged.axes(days, network), values)
+
+
+def warning_scores(sums: Sums) -> pd.DataFrame:
     """Counts and scores by EVENT and label, pooled over stations.
 
     `brier_skill` is against the `usual_rates`, and `brier_skill_baseline` against the probabilities of the label's
     baseline. Each uses the days on which that reference has a probability.
     """
-    table = outcomes.assign(brier=(outcomes["probability"] - outcomes["happened"]) ** 2)
-    keys = [*EVENT, "label"]
-    groups = table.groupby(keys, sort=False)
-    counts = groups[OUTCOMES].sum()
-    scores = pd.DataFrame([exceedance_scores(*row) for row in counts.to_numpy().tolist()], counts.index)
-    scores = counts.join(scores).assign(stations=groups["station"].nunique(), brier=groups["brier"].mean())
-
-    table = table.dropna(subset="brier")
-    day = [*EVENT, "station", "day"]
-    theirs = table[day].assign(label=table["label"].map(baselines)).merge(table[[*day, "label", "brier"]], how="left")
-    references = {"brier_skill_baseline": theirs["brier"].to_numpy(), "brier_skill": np.full(len(table), np.nan)}
-    if len(rates) and len(table):
-        month = pd.MultiIndex.from_frame(table[["station", "measure", "limit"]].assign(month=table["day"].dt.month))
-        references["brier_skill"] = (rates.reindex(month).to_numpy() - table["happened"].to_numpy()) ** 2
-    for name, reference in references.items():
-        sums = table.assign(reference=reference).dropna(subset="reference").groupby(keys)[["brier", "reference"]].sum()
-        scores[name] = 1 - sums["brier"] / sums["reference"].where(sums["reference"] > 0)
-    return scores.reset_index()
+    table = sums.table()
+    if table.empty:
+        return table
+    table = table[table["stations"] > 0].reset_index(drop=True)
+    scores = pd.DataFrame([exceedance_scores(*row) for row in table[OUTCOMES].to_numpy().tolist()])
+    scores = scores.assign(stations=table["stations"], brier=table["brier"] / table["probabilities"])
+    for name in ("brier_skill_baseline", "brier_skill"):
+        reference = table[f"{name}_reference"]
+        scores[name] = 1 - table[name] / reference.where(reference > 0)
+    return table[[*EVENT, "label", *OUTCOMES]].join(scores)
 
 
-def reliability(outcomes: pd.DataFrame) -> pd.DataFrame:
+def add_reliability(sums: Sums, days: ForecastDays, judged: Judged, network: bool) -> None:
+    probability, fifths = judged.probability[..., None, :], np.arange(PROBABILITY_BINS)
+    inside = np.floor(probability * PROBABILITY_BINS).clip(max=PROBABILITY_BINS - 1) == fifths[:, None]
+    values = {"days": inside, "probability": np.where(inside, probability, 0)}
+    values["frequency"] = inside & judged.happened[..., None, :]
+    sums.add(judged.axes(days, network) | {"fifth": fifths}, {name: own.sum(axis=-1) for name, own in values.items()})
+
+
+def reliability(sums: Sums, labels: list[str]) -> pd.DataFrame:
     """By EVENT, label and fifth of the range: the number of days, their mean probability and observed frequency."""
-    given = outcomes.dropna(subset="probability")
-    fifth = (given["probability"] * PROBABILITY_BINS).astype(int).clip(upper=PROBABILITY_BINS - 1)
-    groups = given.assign(fifth=fifth).groupby([*EVENT, "label", "fifth"], as_index=False)
-    return groups.agg(days=("happened", "size"), probability=("probability", "mean"), frequency=("happened", "mean"))
+    table = sums.table()
+    if table.empty:
+        return table
+    table = table[(table["days"] > 0) & table["label"].isin(labels)]
+    table = table.assign(probability=table["probability"] / table["days"], frequency=table["frequency"] / table["days"])
+    return table.sort_values([*EVENT, "label", "fifth"], ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -138,53 +172,84 @@ class WarningGap:
     high: float = math.nan
 
 
-def warning_gap(outcomes: pd.DataFrame, label: str, baselines: list[str], seed: int = 0) -> WarningGap | None:
+def add_warning_contest(sums: Sums, days: ForecastDays, judged: list[Judged], label: str, baselines: list[str]) -> None:
+    """By day, the outcomes of a model and of each baseline where both can be judged. Its first rival is itself."""
+    if label not in days.labels:
+        return
+    own = days.labels.index(label)
+    first = next((one for one in judged if one.known[own].any()), None)
+    if first is None:
+        return
+    ahead = min(np.flatnonzero(first.known[own].any(axis=-1)), key=lambda at: days.ahead[at] != 1)
+    names = [label, *(name for name in baselines if name in days.labels)]
+    rivals = [days.labels.index(name) for name in names]
+    both = first.known[own, ahead] & first.known[rivals, ahead]
+    values = {"shared": both.astype(int)}
+    for name, outcome in zip(OUTCOMES, first.outcomes[:, :, ahead].astype(int), strict=True):
+        values |= {f"our_{name}": outcome[own] * both, f"their_{name}": outcome[rivals] * both}
+    event = {"measure": [first.measure.value], "limit": [first.limit], "days_ahead": [days.ahead[ahead]]}
+    sums.add(event | {"rival": names, "day": days.days.astype(int).tolist()}, values)
+
+
+def warning_gap(sums: Sums, label: str, seed: int = 0) -> WarningGap | None:
     """For the first limit that can be judged, and for tomorrow if that is forecast."""
-    own = outcomes[(outcomes["label"] == label) & ~outcomes["network"]]
-    if own.empty:
+    table = sums.table()
+    if table.empty:
         return None
-    measure, limit = own["measure"].iloc[0], own["limit"].iloc[0]
-    own = own[(own["measure"] == measure) & (own["limit"] == limit)]
-    days_ahead = 1 if (own["days_ahead"] == 1).any() else int(own["days_ahead"].min())
-    own, day = own[own["days_ahead"] == days_ahead], [*EVENT, "station", "day"]
-    rivals = outcomes[outcomes["label"].isin(baselines)].merge(own[day])
-    rivals = rivals[rivals.groupby("label")["day"].transform("size") >= len(own) / 2]
-    if rivals.empty:
-        return WarningGap(Measure(measure), limit, days_ahead, _record(own), None)
-    by_label = [rows for _, rows in rivals.groupby("label")]
-    theirs = max(by_label, key=lambda rows: np.nan_to_num(_record(rows).threat_score))
-    own = own.merge(theirs[day])
-    return WarningGap(
-        Measure(measure), limit, days_ahead, _record(own), _record(theirs), *_threat_interval(own, theirs, seed)
-    )
+    events = table[table["shared"] > 0].groupby(EVENT[1:])
+    (measure, limit, ahead), rows = min(events, key=lambda event: _order(*event[0]))
+    by_rival = {str(rival): own.sort_values("day") for rival, own in rows.groupby("rival")}
+    alone, event = by_rival.pop(label), (Measure(measure), float(limit), int(ahead))
+    rivals = [name for name, own in by_rival.items() if own["shared"].sum() >= alone["shared"].sum() / 2]
+    if not rivals:
+        return WarningGap(*event, _record(label, _counts(alone, "our")), None)
+    rival = max(rivals, key=lambda name: np.nan_to_num(_record(name, _counts(by_rival[name], "their")).threat_score))
+    ours, theirs = _counts(by_rival[rival], "our"), _counts(by_rival[rival], "their")
+    return WarningGap(*event, _record(label, ours), _record(rival, theirs), *_threat_interval(ours, theirs, seed))
 
 
-def _record(rows: pd.DataFrame) -> WarningRecord:
-    counts = rows[OUTCOMES].sum().tolist()
+def _order(measure: str, limit: float, days_ahead: int) -> tuple:
+    return measure != Measure.MDA8, limit, days_ahead != 1, days_ahead
+
+
+def _counts(contest: pd.DataFrame, side: str) -> np.ndarray:
+    """OUTCOMES × days."""
+    return np.array([contest[f"{side}_{name}"] for name in OUTCOMES])
+
+
+def _record(label: str, by_day: np.ndarray) -> WarningRecord:
+    counts = by_day.sum(axis=1).tolist()
     hits, misses, false_alarms, _ = counts
-    return WarningRecord(rows["label"].iloc[0], hits, misses, false_alarms, exceedance_scores(*counts)["threat_score"])
+    return WarningRecord(label, hits, misses, false_alarms, exceedance_scores(*counts)["threat_score"])
 
 
-def _threat_interval(ours: pd.DataFrame, theirs: pd.DataFrame, seed: int) -> tuple[float, float]:
+def _threat_interval(ours: np.ndarray, theirs: np.ndarray, seed: int) -> tuple[float, float]:
     """Whole days are resampled, as an episode covers many stations."""
-    by_day = [rows.groupby("day")[OUTCOMES[:3]].sum().to_numpy(dtype=float).T for rows in (ours, theirs)]
-    if by_day[0].shape[1] < FEWEST_PERIODS:
+    if ours.shape[1] < FEWEST_PERIODS:
         return math.nan, math.nan
-    weights, widening = block_resamples(by_day[0].shape[1], seed)
+    weights, widening = block_resamples(ours.shape[1], seed)
     with np.errstate(invalid="ignore"):
-        first, second = (counts[0] @ weights / (counts.sum(axis=0) @ weights) for counts in by_day)
+        first, second = (counts[0] @ weights / (counts[:3].sum(axis=0) @ weights) for counts in (ours, theirs))
     low, high = np.clip(first[0] - second[0] + bootstrap_margins(first - second, widening), -1, 1)
     return float(low), float(high)
 
 
-def mda8_errors(daily: pd.DataFrame) -> pd.DataFrame:
+def add_mda8_errors(sums: Sums, days: ForecastDays, network: bool) -> None:
+    error = days["mda8"] - days["observed"]
+    count = (~np.isnan(error)).sum(axis=-1)
+    values = {"stations": (count > 0).astype(int), "days": count}
+    values |= {"squares": np.nansum(error**2, axis=-1), "errors": np.nansum(error, axis=-1)}
+    sums.add({"network": [network], "label": days.labels, "days_ahead": days.ahead}, values)
+
+
+def mda8_errors(sums: Sums) -> pd.DataFrame:
     """By days ahead and label, pooled over stations."""
-    table = daily.assign(error=daily["mda8"] - daily["observed"]).dropna(subset="error")
-    groups = table.assign(square=table["error"] ** 2).groupby(["network", "days_ahead", "label"], as_index=False)
-    errors = groups.agg(
-        stations=("station", "nunique"), days=("error", "size"), rmse=("square", "mean"), bias=("error", "mean")
-    )
-    return errors.assign(rmse=np.sqrt(errors["rmse"]))
+    table, keys = sums.table(), ["network", "days_ahead", "label"]
+    if table.empty:
+        return table
+    table = table[table["days"] > 0].sort_values(keys, ignore_index=True)
+    errors = {"rmse": np.sqrt(table["squares"] / table["days"]), "bias": table["errors"] / table["days"]}
+    return table[[*keys, "stations", "days"]].assign(**errors)
 
 
 def uncertainty(mda8: ArrayLike) -> np.ndarray:
@@ -192,30 +257,33 @@ def uncertainty(mda8: ArrayLike) -> np.ndarray:
     return 0.18 * np.sqrt((1 - 0.79**2) * np.square(mda8) + 0.79**2 * 120**2)
 
 
-def fairmode(daily: pd.DataFrame, step: pd.Timedelta, to_ug: float) -> pd.DataFrame:
-    """FAIRMODE's forecast objective by days ahead and label. Its indicator, MQI, is the error over persistence's."""
-    table = daily[~daily["network"]]
+def station_mqis(days: ForecastDays, step: np.timedelta64, to_ug: float) -> list[tuple[int, str, float]]:
+    """FAIRMODE's indicator, the error over persistence's, for each day ahead and label that has enough days."""
     # Persistence is the newest day that was complete at the origin.
-    newest = (table["origin"] + step).dt.normalize().fillna(table["day"]) - pd.Timedelta(days=1)
-    measured = table.groupby(["station", "day"])["observed"].first()
-    persistence = to_ug * measured.reindex(pd.MultiIndex.from_arrays([table["station"], newest])).to_numpy()
-    error = to_ug * (table["mda8"] - table["observed"])
-    allowed = (to_ug * table["observed"] - persistence).abs() + uncertainty(persistence)
-    known = error.notna() & allowed.notna()
-    parts = table[["days_ahead", "label", "station"]].assign(
-        days=error.notna(), error=error.where(known) ** 2, allowed=allowed.where(known) ** 2
-    )
-    sums = parts.groupby(["days_ahead", "label", "station"]).sum()
-    period = table.groupby("station")["day"].agg(_days_in_season).reindex(sums.index, level="station")
-    enough = (sums["days"] >= DATA_NEEDED * period) & (sums["allowed"] > 0)
-    stations = np.sqrt(sums["error"] / sums["allowed"])[enough].groupby(["days_ahead", "label"])
+    issued = np.where(np.isnat(days.origin), days.days, (days.origin + step).astype("datetime64[D]"))
+    newest = (issued - DAY - days.days[0]).astype(int)
+    measured = np.fmax.reduce(days["observed"], axis=(0, 1))
+    persistence = to_ug * np.where(newest >= 0, measured.take(newest, mode="clip"), np.nan)
+    error = to_ug * (days["mda8"] - days["observed"])
+    allowed = np.abs(to_ug * days["observed"] - persistence) + uncertainty(persistence)
+    known = ~np.isnan(error) & ~np.isnan(allowed)
+    errors, allowances = (np.square(values).sum(axis=-1, where=known) for values in (error, allowed))
+    # A test should cover all days from its first to its last, in the months that it has.
+    period = np.isin(days.months, days.months[days.has_row.any(axis=(0, 1))]).sum()
+    enough = ((~np.isnan(error)).sum(axis=-1) >= DATA_NEEDED * period) & (allowances > 0)
+    return [
+        (days.ahead[ahead], days.labels[pair], math.sqrt(errors[pair, ahead] / allowances[pair, ahead]))
+        for pair, ahead in np.argwhere(enough)
+    ]
+
+
+def fairmode(mqis: list[tuple[int, str, float]]) -> pd.DataFrame:
+    """FAIRMODE's forecast objective by days ahead and label, from all `station_mqis`."""
+    if not mqis:
+        return pd.DataFrame()
+    stations = pd.DataFrame(mqis, columns=["days_ahead", "label", "mqi"]).groupby(["days_ahead", "label"])["mqi"]
     network = stations.agg(judged="size", passing=lambda mqi: (mqi <= 1).sum(), mqi90=network_mqi).reset_index()
     return network.assign(passes=network["mqi90"] <= 1)
-
-
-def _days_in_season(days: pd.Series) -> int:
-    """How many days a test should cover: all from its first to its last, in the months that it has."""
-    return int(pd.date_range(days.min(), days.max()).month.isin(days.dt.month.unique()).sum())
 
 
 def network_mqi(mqis: ArrayLike) -> float:

@@ -1,29 +1,27 @@
 """From a launch to an answer: which model wins, whether the win is real, and where it fails."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
-import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation import air_quality, profiles
-from ozonelab.evaluation.daily import MEASURES, daily_table
-from ozonelab.evaluation.forecasts import Forecasts
+from ozonelab.evaluation import air_quality
+from ozonelab.evaluation.by_station.measurements import Measurements
+from ozonelab.evaluation.by_station.selection import by_skill
+from ozonelab.evaluation.by_station.summary import Questions, StationTables, Summary, summarise, summarise_network
+from ozonelab.evaluation.forecasts import by_pair
 from ozonelab.evaluation.gaps import Verdict, gaps
-from ozonelab.evaluation.launch import BASELINE, NETWORK, PAIR, Launch
+from ozonelab.evaluation.launch import BASELINE, NETWORK, PAIR, Launch, LaunchResults
 from ozonelab.evaluation.leaderboard import fair_baselines, knowledge, leaderboard, scored
-from ozonelab.evaluation.losses import LOSSES, DailyLosses, DaySums
+from ozonelab.evaluation.losses import DailyLosses
+from ozonelab.evaluation.profiles import Excerpt
 from ozonelab.evaluation.significance import LEVEL, Ranking, friedman
+from ozonelab.evaluation.sums import means, stacked
 from ozonelab.standards.limits import Standard, UnitNeeded, rule_of, standard
-from ozonelab.standards.units import ozone_factor
 
 FEATURED_MODELS = 6
-PEAK_UG = 180
-SAMPLE_ROWS, EXCERPT_STEPS = 60_000, 80_000  # shared among the stations
-BOUNDS = {"mda8": ("lower", "upper"), "maximum": ("maximum_lower", "maximum_upper")}
 
 
 @dataclass
@@ -45,111 +43,120 @@ class Comparison:
     diagnostics: pd.DataFrame  # by station and featured pair: r, spread, breusch_pagan_p, robust_p, ljung_box_p
     autocorrelation: pd.DataFrame  # of the errors, by lag: a column per featured pair
     sample: pd.DataFrame
-    excerpts: pd.DataFrame
-    daily: pd.DataFrame = field(default_factory=pd.DataFrame)  # errors of MDA8 by days ahead
-    fairmode: pd.DataFrame = field(default_factory=pd.DataFrame)
-    exceedances: pd.DataFrame = field(default_factory=pd.DataFrame)
-    reliability: pd.DataFrame = field(default_factory=pd.DataFrame)
-    warnings: air_quality.WarningGap | None = None  # of the leading model
+    excerpts: dict[str, Excerpt]  # by station
+    selected: pd.DataFrame  # the stations that stand for a large network: station, reason and exceedances
+    measurements: dict[str, Measurements]  # by station
+    daily: pd.DataFrame  # errors of MDA8 by days ahead
+    fairmode: pd.DataFrame
+    exceedances: pd.DataFrame
+    reliability: pd.DataFrame
+    warnings: air_quality.WarningGap | None  # of the leading model
 
 
 def compare(launch: Launch, test: str = "dm", by: str = "day", seed: int = 0) -> Comparison:
-    """Read each station's predictions once and keep aggregates. `test` is dm, wilcoxon or t; `by` is day or month."""
-    board = _labelled_board(launch)
-    cells, featured = scored(launch.results).merge(board[[*PAIR, "label"]], on=PAIR), _featured(board)
-    limits = None
-    with suppress(UnitNeeded):
-        limits = standard(launch.standard, launch.unit)
-    peak_limit = PEAK_UG * ozone_factor("ug/m3", launch.unit, rule_of(launch.standard)) if launch.unit else None
-
-    parts = _Parts(launch, board, featured, limits, peak_limit, cells["station"].nunique(), seed)
-    for station in cells["station"].unique():
-        parts.read(station)
-    daily = parts.stacked("daily") if launch.daily.empty else _labelled_days(launch.daily, cells)
-    if LOSSES[launch.metric].daily and len(daily):
-        parts.sums[launch.metric] = _daily_sums(daily, launch.metric, limits)
-    metrics = dict.fromkeys([launch.metric, "rmse", "mae"])
-    all_losses = {name: DailyLosses.of(parts.sums[name], list(board["label"]), name) for name in metrics}
-    losses = all_losses[launch.metric]
-    errors = pd.DataFrame(losses.errors.T, columns=losses.labels).loc[:, ~board["knows_more"].to_numpy()]
-
-    comparison = Comparison(
-        leaderboard=_with_verdicts(_with_intervals(board, all_losses, losses, seed), losses, test, by),
-        cells=cells,
-        featured=featured,
-        losses=losses,
-        pairwise=_pairwise(board, losses, test, by),
-        ranking=friedman(errors.loc[:, errors.count() >= 0.75 * len(errors)]),
-        ablations=_ablations(cells, losses),
-        standard=limits,
-        peaks=_peaks(parts.stacked("peaks")),
-        peak_limit=peak_limit,
-        profiles=parts.averaged("profiles"),
-        coverage=_coverage([parts.stacked("coverage"), *_daily_coverage(daily, featured)]),
-        diagnostics=parts.stacked("diagnostics"),
-        autocorrelation=parts.averaged("autocorrelation"),
-        sample=parts.stacked("sample"),
-        excerpts=parts.stacked("excerpts"),
-    )
-    if len(daily):
-        _add_daily_scores(comparison, launch, daily, parts.looks_ahead, seed)
-    return comparison
+    """Compare a launch whose tables are at hand. `test` is dm, wilcoxon or t; `by` is day or month."""
+    comparer = Comparer(launch, seed)
+    for tables in _station_tables(launch):
+        comparer.add(summarise(tables, comparer.questions))
+    if len(launch.daily) and NETWORK not in set(launch.results["station"]):
+        comparer.add_network(launch.daily[launch.daily["station"] == NETWORK])
+    return comparer.comparison(test, by)
 
 
-@dataclass
-class _Parts:
-    """The aggregates of each station's predictions, which are too large to keep."""
+def _station_tables(launch: Launch) -> Iterator[StationTables]:
+    def rows_by_station(table: pd.DataFrame | None) -> dict:
+        return {} if table is None or table.empty else table.groupby("station", observed=True).indices
 
-    launch: Launch
-    board: pd.DataFrame
-    featured: list[str]
-    limits: Standard | None
-    peak_limit: float | None
-    stations: int
-    seed: int
-    tables: dict[str, list[tuple[str, pd.DataFrame]]] = field(default_factory=lambda: defaultdict(list))
-    sums: dict[str, dict[str, DaySums]] = field(default_factory=lambda: defaultdict(dict))  # by metric and station
-    looks_ahead: bool = False  # false for estimates of the present
-
-    def read(self, station: str) -> None:
-        labels = self.board.set_index(PAIR)["label"].to_dict()
-        forecasts = Forecasts.of(self.launch.predictions(station), labels, self.launch.step)
-        if forecasts is None or np.isnan(forecasts.observed).all():
-            return
-        self.looks_ahead |= not (forecasts.lead == 0).all()
-        profiled = profiles.hourly_metric(self.launch.metric)
-        with np.errstate(over="ignore", invalid="ignore"):  # a model that diverged scores as empty
-            for metric in {profiled, "rmse", "mae"}:
-                self.sums[metric][station], curves = profiles.loss_sums(forecasts, metric)
-                if metric == profiled:
-                    self.tables["profiles"].append((station, curves))
-            for name, table in self._aggregates(forecasts):
-                self.tables[name].append((station, table))
-
-    def _aggregates(self, forecasts: Forecasts) -> Iterator[tuple[str, pd.DataFrame]]:
-        launch, featured = self.launch, self.featured
-        yield from zip(("diagnostics", "autocorrelation"), profiles.diagnostics(forecasts, featured), strict=True)
-        for name, tables in (
-            ("peaks", profiles.peaks(forecasts, self.peak_limit)),
-            ("coverage", profiles.coverage(forecasts, featured)),
-            ("sample", profiles.sample(forecasts, featured, SAMPLE_ROWS // self.stations, self.seed)),
-        ):
-            yield from ((name, table) for table in tables)
-        yield "excerpts", profiles.excerpt(forecasts, featured, EXCERPT_STEPS // max(self.stations, 8))
-        if launch.daily.empty:
-            days = daily_table(forecasts, launch.target, rule_of(launch.standard), self.limits)
-            yield "daily", days.assign(network=False)
-
-    def stacked(self, name: str) -> pd.DataFrame:
-        tables = [table.assign(station=station) for station, table in self.tables[name] if len(table)]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-
-    def averaged(self, name: str) -> pd.DataFrame:
-        table = pd.concat([table for _, table in self.tables[name]] or [pd.DataFrame()])
-        return table.groupby(level=list(range(table.index.nlevels))).mean()
+    days, measured = rows_by_station(launch.daily), rows_by_station(launch.observations)
+    with_scores = set(scored(launch.results)["station"])
+    for station in launch.results["station"].astype(str).unique():
+        tables = StationTables(station, by_pair(launch.predictions(station)) if station in with_scores else {})
+        if days:
+            tables.daily = by_pair(launch.daily.iloc[days.get(station, [])])
+        if launch.observations is not None and station in measured:
+            tables.observations = launch.observations.iloc[measured[station]]
+        yield tables
 
 
-def _labelled_board(launch: Launch) -> pd.DataFrame:
+class Comparer:
+    """Gathers the stations' summaries, which any process can make from the `questions`, into a Comparison."""
+
+    def __init__(self, launch: LaunchResults, seed: int = 0) -> None:
+        self._board = board = _labelled_board(launch)
+        self._cells = scored(launch.results).merge(board[[*PAIR, "label"]], on=PAIR)
+        self._summary = Summary()
+        limits, leader, rivals = None, "", []
+        with suppress(UnitNeeded):
+            limits = standard(launch.standard, launch.unit)
+        if len(board):
+            row = leading_model(board)
+            leader, rivals = row["label"], fair_baselines(knowledge(self._cells), (row["model"], row["feature_set"]))
+        self._selection = by_skill(launch.results, self._cells[self._cells["label"] == leader], launch.metric)
+        self.questions = Questions(
+            labels=board.set_index(PAIR)["label"].to_dict(),
+            featured=_featured(board),
+            baselines=_baselines(board),
+            leader=leader,
+            rivals=[name for name in rivals if name != leader],
+            metric=launch.metric,
+            target=launch.target,
+            step=launch.step,
+            unit=launch.unit,
+            rule=rule_of(launch.standard),
+            standard=limits,
+            stations=max(self._cells["station"].nunique(), 1),
+            seed=seed,
+        )
+
+    def add(self, station: Summary) -> None:
+        self._summary.merge(station)
+        if self._selection:
+            self._selection.offer(station.exceedance_days)
+            excerpts = self._summary.excerpts
+            self._summary.excerpts = {name: excerpts[name] for name in self._selection.reasons if name in excerpts}
+
+    def add_network(self, days: pd.DataFrame) -> None:
+        """The daily table's rows for the whole network. Those of a single station say nothing new."""
+        if self.questions.stations > 1:
+            self._summary.merge(summarise_network(by_pair(days), self.questions))
+
+    def comparison(self, test: str = "dm", by: str = "day") -> Comparison:
+        asked, summary, board = self.questions, self._summary, self._board.copy()
+        labels = list(board["label"])
+        losses = DailyLosses.of(summary.losses[asked.metric], labels, asked.metric)
+        for name in dict.fromkeys([asked.metric, "rmse", "mae"]):
+            own = losses if name == asked.metric else DailyLosses.of(summary.losses[name], labels, name)
+            for end, margin in own.margins(seed=asked.seed).items():
+                board[f"{name}_{end}"] = (board[name] + margin.to_numpy()).clip(lower=0)
+        errors = pd.DataFrame(losses.errors.T, columns=labels).loc[:, ~board["knows_more"].to_numpy()]
+        return Comparison(
+            leaderboard=_with_verdicts(_with_skill_interval(board, losses, asked.seed), losses, test, by),
+            cells=self._cells,
+            featured=asked.featured,
+            losses=losses,
+            pairwise=_pairwise(board, losses, test, by),
+            ranking=friedman(errors.loc[:, errors.count() >= 0.75 * len(errors)]),
+            ablations=_ablations(self._cells, losses),
+            standard=asked.standard,
+            peaks=_peaks(summary.peaks.table()),
+            peak_limit=asked.peak_limit,
+            profiles=means(summary.profiles, ["by", "value"]),
+            coverage=summary.coverage_table(),
+            diagnostics=pd.DataFrame(summary.diagnostics),
+            autocorrelation=means(summary.autocorrelation, ["lag"]),
+            sample=stacked(summary.sample),
+            excerpts=summary.excerpts,
+            selected=self._selection.table(summary.exceedance_days) if self._selection else pd.DataFrame(),
+            measurements=summary.measurements,
+            daily=air_quality.mda8_errors(summary.mda8_errors),
+            fairmode=air_quality.fairmode(summary.mqis),
+            exceedances=air_quality.warning_scores(summary.warnings),
+            reliability=air_quality.reliability(summary.reliability, asked.featured),
+            warnings=air_quality.warning_gap(summary.warning_contest, asked.leader, asked.seed),
+        )
+
+
+def _labelled_board(launch: LaunchResults) -> pd.DataFrame:
     """A label is a model's name, with its feature set if the launch has several."""
     board = leaderboard(launch.results, launch.metric)
     pairs = list(zip(board["model"], board["feature_set"], strict=True))
@@ -187,13 +194,7 @@ def _baselines(board: pd.DataFrame) -> dict[str, str]:
     return board.set_index("label")["baseline"].dropna().to_dict()
 
 
-def _with_intervals(
-    board: pd.DataFrame, all_losses: dict[str, DailyLosses], losses: DailyLosses, seed: int
-) -> pd.DataFrame:
-    board = board.copy()
-    for name, own in all_losses.items():
-        for end, margin in own.margins(seed=seed).items():
-            board[f"{name}_{end}"] = (board[name] + margin.to_numpy()).clip(lower=0)
+def _with_skill_interval(board: pd.DataFrame, losses: DailyLosses, seed: int) -> pd.DataFrame:
     baselines = {label: name for label, name in _baselines(board).items() if name in losses.labels}
     low, high = (board["skill"] + margin.to_numpy() for _, margin in losses.margins(baselines, seed).items())
     # The interval must not claim a gap that the test does not find.
@@ -233,63 +234,8 @@ def _ablations(cells: pd.DataFrame, losses: DailyLosses) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _peaks(table: pd.DataFrame) -> pd.DataFrame:
-    if table.empty:
-        return table
-    sums = table.drop(columns="station").assign(stations=1).groupby(["rows", "label"], sort=False, as_index=False).sum()
+def _peaks(sums: pd.DataFrame) -> pd.DataFrame:
+    if sums.empty:
+        return sums
     sums = sums[sums["peaks"] > 0]
     return sums.assign(error=sums["error"] / sums["peaks"]).rename(columns={"error": "bias"})
-
-
-def _coverage(counts: list[pd.DataFrame]) -> pd.DataFrame:
-    if not (counts := [table for table in counts if len(table)]):
-        return pd.DataFrame()
-    groups = pd.concat(counts).groupby(["measure", "by", "label", "group"], sort=False, as_index=False)
-    return groups[["rows", "inside"]].sum().query("rows > 0")
-
-
-def _labelled_days(daily: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
-    """The daily table's rows of scored cells and of the network, with their `label` and the flag `network`."""
-    table = daily.astype(dict.fromkeys(["station", *PAIR], str)).merge(cells[[*PAIR, "label"]].drop_duplicates())
-    at_station = table["station"].isin(cells["station"])
-    of_network = (table["station"] == NETWORK) & (cells["station"].nunique() > 1)
-    return table.assign(network=~at_station)[at_station | of_network].reset_index(drop=True)
-
-
-def _daily_sums(daily: pd.DataFrame, metric: str, limits: Standard | None) -> dict[str, DaySums]:
-    table = daily.assign(loss=LOSSES[metric].of(daily, limits))
-    sums = {}
-    for station, own in table[~table["network"]].groupby("station", sort=False):
-        losses = own.pivot(index=["day", "days_ahead"], columns="label", values="loss")
-        sums[str(station)] = DaySums.of(losses, losses.index.get_level_values("day"))
-    return sums
-
-
-def _daily_coverage(daily: pd.DataFrame, featured: list[str]) -> Iterator[pd.DataFrame]:
-    if "maximum_lower" not in daily:
-        return
-    for label, own in daily[daily["label"].isin(featured) & ~daily["network"]].groupby("label"):
-        season = profiles.season_of(pd.DatetimeIndex(own["day"]))
-        for measure, bounds in BOUNDS.items():
-            columns = own[[*MEASURES[measure], *bounds]].to_numpy(dtype=float).T
-            yield profiles.coverage_counts(season, *columns).assign(label=label, measure=measure)
-
-
-def _add_daily_scores(
-    comparison: Comparison, launch: Launch, daily: pd.DataFrame, looks_ahead: bool, seed: int
-) -> None:
-    board, limits = comparison.leaderboard, comparison.standard
-    comparison.daily = air_quality.mda8_errors(daily)
-    if launch.unit and looks_ahead and len(comparison.daily):
-        comparison.fairmode = air_quality.fairmode(daily, launch.step, ozone_factor(launch.unit, "ug/m3"))
-    if limits is None or (outcomes := air_quality.outcomes(daily, limits)).empty:
-        return
-    rates = pd.Series(dtype=float)
-    if launch.observations is not None and outcomes["probability"].notna().any():
-        rates = air_quality.usual_rates(launch.observations, daily["day"].min(), limits)
-    comparison.exceedances = air_quality.warning_scores(outcomes, rates, _baselines(board))
-    comparison.reliability = air_quality.reliability(outcomes[outcomes["label"].isin(comparison.featured)])
-    leader = leading_model(board)
-    fair = fair_baselines(knowledge(comparison.cells), (leader["model"], leader["feature_set"]))
-    rivals = [name for name in fair if name != leader["label"]]
-    comparison.warnings = air_quality.warning_gap(outcomes, leader["label"], rivals, seed)

@@ -1,15 +1,71 @@
-"""A daily table for forecasts that come without one, such as those made elsewhere, from their hourly values."""
+"""One station's daily table as arrays. Forecasts that come without one get it from their hourly values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.forecasts import DAY, HOUR, Forecasts
-from ozonelab.standards.daily import RULES, SHARE_NEEDED, daily_maximum, mda8
+from ozonelab.evaluation.forecasts import DAY, HOUR, Columns, Forecasts
+from ozonelab.evaluation.probability import BOUNDS, OBSERVED, PROBABILITIES
+from ozonelab.standards.daily import RULES, SHARE_NEEDED, Measure, daily_maximum, mda8
 from ozonelab.standards.limits import Standard, exceeds
 
-MEASURES = {"mda8": ("observed", "mda8"), "maximum": ("observed_maximum", "maximum")}  # measured and forecast
+MEASURES = {measure: (OBSERVED[measure], measure.value) for measure in Measure}  # measured and forecast
+_NUMBERS = ["warning", *(name for one in Measure for name in (*MEASURES[one], *BOUNDS[one], *PROBABILITIES[one]))]
+
+
+@dataclass
+class ForecastDays:
+    """Each column of the daily table as labels × days ahead × days, with NaN where there is no row.
+
+    `days` has no gaps, and a `warning` is 1 or 0.
+    """
+
+    labels: list[str]
+    ahead: list[int]
+    days: np.ndarray
+    has_row: np.ndarray
+    origin: np.ndarray
+    columns: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, by_label: Mapping[str, Columns]) -> "ForecastDays | None":
+        """None without any rows."""
+        cells = {label: cell for label, cell in by_label.items() if len(cell["day"])}
+        if not cells:
+            return None
+
+        def joined(name: str, kind: str) -> np.ndarray:
+            return np.concatenate([np.asarray(cell[name], dtype=kind) for cell in cells.values()])
+
+        day = joined("day", "datetime64[s]").astype("datetime64[D]")
+        days = np.arange(day.min(), day.max() + DAY)
+        ahead, position = np.unique(joined("days_ahead", "int"), return_inverse=True)
+        label = np.repeat(np.arange(len(cells)), [len(cell["day"]) for cell in cells.values()])
+        rows = label, position, (day - days[0]).astype(int)
+
+        def grid(values: object, missing: object) -> np.ndarray:
+            filled = np.full((len(cells), len(ahead), len(days)), missing)
+            filled[rows] = values
+            return filled
+
+        given = [name for name in _NUMBERS if all(name in cell for cell in cells.values())]
+        columns = {name: grid(joined(name, "float") if name in given else np.nan, np.nan) for name in _NUMBERS}
+        origin = grid(joined("origin", "datetime64[s]"), np.datetime64("NaT", "s"))
+        return cls(list(cells), ahead.tolist(), days, grid(True, False), origin, columns)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.columns[name]
+
+    @property
+    def months(self) -> np.ndarray:
+        return month_of(self.days)
+
+
+def month_of(times: np.ndarray) -> np.ndarray:
+    """From 1 to 12."""
+    return times.astype("datetime64[M]").astype(int) % 12 + 1
 
 
 def hourly_means(times: np.ndarray, values: np.ndarray, step: np.timedelta64, days: pd.DatetimeIndex) -> np.ndarray:
@@ -22,8 +78,8 @@ def hourly_means(times: np.ndarray, values: np.ndarray, step: np.timedelta64, da
     return (total / np.where(count >= SHARE_NEEDED * (slot / step), count, np.nan)).reshape(-1, slots)
 
 
-def daily_table(forecasts: Forecasts, target: str, rule: str, standard: Standard | None) -> pd.DataFrame:
-    """One station's rows by label, day and days ahead. A model warns when its MDA8 exceeds the limit."""
+def from_hours(forecasts: Forecasts, target: str, rule: str, standard: Standard | None) -> ForecastDays | None:
+    """A model warns when its MDA8 exceeds the limit."""
     times = forecasts.moments[0]
     days = pd.date_range(times[0].normalize(), times[-1].normalize())
     once = forecasts.once
@@ -37,25 +93,26 @@ def daily_table(forecasts: Forecasts, target: str, rule: str, standard: Standard
         observed = measured[:, 0] if target == "mda8" else nothing
         observed_maximum = measured[:, 0] if target == "daily_max" else nothing
 
-    tables = []
+    tables: list[dict[str, np.ndarray]] = []
     for before, today, following in _forecast_days(forecasts, days):
         if hourly:
             eight_hour, maximum = _mda8(today, following, rule), daily_maximum(today)[..., 0]
         else:
             eight_hour, maximum = (np.where(target == name, today[..., 0], np.nan) for name in ("mda8", "daily_max"))
-        shared = {"day": days, "origin": days - before, "observed": observed, "observed_maximum": observed_maximum}
-        table = pd.DataFrame({name: np.tile(values, len(today)) for name, values in shared.items()})
-        tables.append(
-            table.assign(label=np.repeat(forecasts.labels, len(days)), mda8=eight_hour.ravel(), maximum=maximum.ravel())
-        )
+        origin = days.to_numpy() - before
+        ahead = np.nan_to_num((days.to_numpy() - origin.astype("datetime64[D]")) / DAY)
+        table = {"day": days.to_numpy(), "origin": origin, "days_ahead": ahead, "maximum": maximum}
+        table |= {"observed": observed, "observed_maximum": observed_maximum, "mda8": eight_hour}
+        if standard:
+            table |= {"observed": standard.truncated(observed), "mda8": standard.truncated(eight_hour)}
+            table["warning"] = exceeds(table["mda8"], standard.limit_8h)
+        tables.append({name: np.broadcast_to(values, maximum.shape) for name, values in table.items()})
     if not tables:
-        return pd.DataFrame()
-    table = pd.concat(tables, ignore_index=True)
-    table["days_ahead"] = (table["day"] - table["origin"].dt.normalize()).dt.days.fillna(0).astype(int)
-    if standard:
-        table["observed"], table["mda8"] = standard.truncated(table["observed"]), standard.truncated(table["mda8"])
-        table["warning"] = pd.Series(exceeds(table["mda8"], standard.limit_8h), dtype="boolean")
-    return table
+        return None
+    columns = {name: np.hstack([table[name] for table in tables]) for name in tables[0]}
+    return ForecastDays.of(
+        {label: {name: rows[pair] for name, rows in columns.items()} for pair, label in enumerate(forecasts.labels)}
+    )
 
 
 def _forecast_days(

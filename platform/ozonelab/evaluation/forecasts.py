@@ -1,7 +1,9 @@
 """One station's predictions table as arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,43 +12,60 @@ from ozonelab.evaluation.launch import PAIR
 from ozonelab.evaluation.losses import LOSSES
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
+Pair = tuple[str, str]
+
+
+class Columns(Protocol):
+    """One cell's table: a DataFrame, a dict of arrays, or a file that is read column by column."""
+
+    def __getitem__(self, name: str, /) -> Any: ...
+
+    def __contains__(self, name: str, /) -> bool: ...
+
+
+def by_pair(table: pd.DataFrame) -> dict[Pair, Columns]:
+    """One station's table as its cells."""
+    cells: dict = table.groupby(PAIR, observed=True).indices if len(table) else {}
+    columns = {str(name): column.array for name, column in table.items() if name not in ("station", *PAIR)}
+    return {pair: {name: column[rows] for name, column in columns.items()} for pair, rows in cells.items()}
 
 
 @dataclass
 class Forecasts:
-    """`predicted`, `lower`, `upper` and `crps` hold a row per pair in `labels`; all pairs share the other arrays.
+    """`predicted` holds a row per pair in `labels`; all pairs share the other arrays.
 
     `origin` and `lead` are missing for forecasts made elsewhere that do not state them.
     """
 
     labels: list[str]
+    cells: list[Columns]
     step: np.timedelta64
-    origin: np.ndarray
     time: np.ndarray
     lead: np.ndarray
     observed: np.ndarray
     predicted: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    crps: np.ndarray | None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, labels: dict[tuple[str, str], str], step: pd.Timedelta) -> "Forecasts | None":
-        """The pairs in `labels` from a table whose cells all have the same rows in the same order, if any."""
-        cells = table.groupby(PAIR, observed=True).indices if len(table) else {}
-        rows = {label: cells[pair] for pair, label in labels.items() if pair in cells}
-        if not rows:
-            return None
-        index = np.stack(list(rows.values()))
-        origin, time = (table[name].to_numpy()[index[0]].astype("datetime64[s]") for name in ("origin", "time"))
-        lead, observed = (table[name].to_numpy()[index[0]].astype(float) for name in ("lead", "observed"))
-        predicted, lower, upper = (table[name].to_numpy()[index] for name in ("predicted", "lower", "upper"))
-        crps = table["crps"].to_numpy()[index] if "crps" in table else None
-        return cls(list(rows), step.to_timedelta64(), origin, time, lead, observed, predicted, lower, upper, crps)
+    def of(cls, by_label: Mapping[str, Columns], step: pd.Timedelta) -> "Forecasts":
+        """From cells that all have the same rows in the same order."""
+        cells = list(by_label.values())
+        time = np.asarray(cells[0]["time"]).astype("datetime64[s]")
+        lead, observed = (np.asarray(cells[0][name], dtype=float) for name in ("lead", "observed"))
+        predicted = np.stack([np.asarray(cell["predicted"]) for cell in cells])
+        return cls(list(by_label), cells, step.to_timedelta64(), time, lead, observed, predicted)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        return np.asarray(self.cells[0]["origin"]).astype("datetime64[s]")
+
+    def interval(self, pair: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.asarray(self.cells[pair]["lower"]), np.asarray(self.cells[pair]["upper"])
 
     def losses(self, metric: str) -> np.ndarray:
         """Each pair's loss in each row, and zero where nothing was measured."""
-        columns = {"observed": self.observed, "predicted": self.predicted, "crps": self.crps}
+        columns = {"observed": self.observed, "predicted": self.predicted}
+        if metric == "crps":
+            columns["crps"] = np.stack([np.asarray(cell["crps"]) for cell in self.cells])
         return np.where(np.isnan(self.observed), 0, LOSSES[metric].of(columns, None))
 
     @cached_property
@@ -56,8 +75,20 @@ class Forecasts:
         return pd.DatetimeIndex(times), position
 
     @cached_property
+    def days(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct target days in order, and each row's position among them."""
+        times, moment = self.moments
+        days, day = np.unique(times.to_numpy().astype("datetime64[D]"), return_inverse=True)
+        return days, day[moment]
+
+    @cached_property
     def once(self) -> np.ndarray:
         """One row per target time, in time order: the longest lead up to a day, or else the shortest."""
+        times, moment = self.moments
         lead = np.nan_to_num(self.lead)
         preference = np.where(lead <= DAY / self.step, -lead, lead)
-        return pd.Series(preference).groupby(self.moments[1]).idxmin().to_numpy()
+        best, first = np.full(len(times), np.inf), np.full(len(times), len(moment))
+        np.minimum.at(best, moment, preference)
+        preferred = np.flatnonzero(preference == best[moment])
+        np.minimum.at(first, moment[preferred], preferred)
+        return first

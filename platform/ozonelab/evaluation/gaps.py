@@ -1,12 +1,14 @@
 """Is one forecast better than another? The one test behind the leaderboard, the finding and `promote`."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.forecasts import Columns
 from ozonelab.evaluation.launch import NETWORK
 from ozonelab.evaluation.losses import LOSSES, DailyLosses, DaySums
 from ozonelab.evaluation.significance import LEVEL, mean_interval
@@ -14,6 +16,7 @@ from ozonelab.standards.limits import Standard
 
 FAR_LARGER = 1.5  # times the other's error
 NEARLY_EVERY_DAY, DAYS_NEEDED = 0.9, 14
+_SIDES = ["first", "second"]
 
 
 class Verdict(StrEnum):
@@ -85,24 +88,43 @@ def gap(first: pd.DataFrame, second: pd.DataFrame, metric: str = "rmse", standar
     They are predictions tables, or daily tables for a daily metric; the Brier score needs the `standard`.
     A row counts if both forecast it and agree on what was measured.
     """
-    loss = LOSSES[metric]
-    keys = ["station", "origin", "day" if loss.daily else "time"]
-    sides = [
-        table[keys].astype({"station": str}).assign(observed=_measured(table), loss=loss.of(table, standard))
-        for table in (first, second)
-    ]
-    shared = sides[0].merge(sides[1], on=keys, suffixes=("_first", "_second"), validate="one_to_one")
-    shared = shared[np.isclose(shared["observed_first"], shared["observed_second"], rtol=1e-4)]
-    if loss.daily:
-        shared = shared[shared["station"] != NETWORK]
-    labels = ["loss_first", "loss_second"]
-    by_station = {
-        str(station): DaySums.of(rows[labels], pd.DatetimeIndex(rows[keys[-1]]).normalize())
-        for station, rows in shared.dropna(subset=labels).groupby("station")
+    daily = LOSSES[metric].daily
+    ours, theirs = (table.groupby(table["station"].astype(str)).indices for table in (first, second))
+    sums = {
+        str(station): shared_losses(first.iloc[rows], second.iloc[theirs[station]], metric, standard)
+        for station, rows in ours.items()
+        if station in theirs and not (daily and station == NETWORK)
     }
-    return gaps(DailyLosses.of(by_station, labels, metric), [(labels[0], labels[1])])[0]
+    return gap_over(sums, metric)
 
 
-def _measured(table: pd.DataFrame) -> pd.Series:
+def shared_losses(first: Columns, second: Columns, metric: str, standard: Standard | None) -> DaySums:
+    """Of two tables of one station, on the rows that `gap` counts."""
+    loss = LOSSES[metric]
+    target = "day" if loss.daily else "time"
+    keys = [
+        [np.asarray(table[name]).astype("datetime64[s]") for name in ("origin", target)] for table in (first, second)
+    ]
+    ours = theirs = np.arange(len(keys[0][0]))
+    if not all(map(np.array_equal, *keys)):
+        sides = [pd.DataFrame({"origin": origin, "time": time}).reset_index() for origin, time in keys]
+        shared = sides[0].merge(sides[1], on=["origin", "time"], validate="one_to_one")
+        ours, theirs = shared["index_x"].to_numpy(), shared["index_y"].to_numpy()
+    losses = np.array(
+        [np.asarray(loss.of(table, standard), dtype=float)[rows] for table, rows in ((first, ours), (second, theirs))]
+    )
+    counted = np.isclose(_measured(first)[ours], _measured(second)[theirs], rtol=1e-4) & ~np.isnan(losses).any(axis=0)
+    return DaySums.of(_SIDES, losses[:, counted], keys[0][1][ours][counted])
+
+
+def gap_over(by_station: Mapping[str, DaySums], metric: str) -> Gap:
+    """The gap, from each station's `shared_losses`."""
+    return gaps(DailyLosses.of(by_station, _SIDES, metric), [(_SIDES[0], _SIDES[1])])[0]
+
+
+def _measured(table: Columns) -> np.ndarray:
     """A task that gives only the day's highest hour has no MDA8."""
-    return table["observed"].fillna(table["observed_maximum"]) if "observed_maximum" in table else table["observed"]
+    observed = np.asarray(table["observed"], dtype=float)
+    if "observed_maximum" not in table:
+        return observed
+    return np.where(np.isnan(observed), np.asarray(table["observed_maximum"], dtype=float), observed)

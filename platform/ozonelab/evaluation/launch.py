@@ -57,23 +57,20 @@ class Details(TypedDict, total=False):
 
 
 @dataclass(kw_only=True)
-class Launch:
-    """The scores, predictions and provenance of one run of an experiment.
+class LaunchResults:
+    """The scores and provenance of one run of an experiment, without its large tables.
 
     results: a row per cell with CELL, status, reason, the test scores, the same as val_*, j2, baseline, skill,
         reads_ozone, reads_chemistry, fit_seconds, predict_seconds, params (JSON) and, with repeats, rmse_std.
         A feature set that is another one less a group of inputs has that one in ablation_of, and the group in without.
-    predictions: gives one station's test predictions, in which every cell has the same rows in the same order.
-    daily: the daily table of the test period for all cells, with the network's rows under the station `all`.
     trials: CELL, status, value (the validation metric) and params (a dict).
-    observations: station, time, o3 and other variables.
+    described: the stations that have their trials and all their details here, if those are only a sample.
     set_aside: station, variable, reason and count of the values that quality checks removed.
     set_aside_periods: each stretch of them, with station, variable, reason, first, last, count and highest.
     """
 
     name: str
     results: pd.DataFrame
-    predictions: Callable[[str], pd.DataFrame]
     step: pd.Timedelta
     description: str = ""
     command: str = ""  # repeats the run
@@ -87,10 +84,23 @@ class Launch:
     simulated: bool = False
     caveats: list[str] = field(default_factory=list)
     method: dict[str, str] = field(default_factory=dict)
-    daily: pd.DataFrame = field(default_factory=pd.DataFrame)
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
     details: dict[tuple[str, str, str], Details] = field(default_factory=dict)
     explanations: dict[tuple[str, str, str], Explanation] = field(default_factory=dict)
+    described: list[str] | None = None
+    set_aside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    set_aside_periods: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+@dataclass(kw_only=True)
+class Launch(LaunchResults):
+    """With its tables at hand, as for forecasts that were made elsewhere.
+
+    predictions: gives one station's test predictions, in which every cell has the same rows in the same order.
+    daily: the daily table of the test period for all cells, with the network's rows under the station `all`.
+    observations: station, time, o3 and other variables.
+    """
+
+    predictions: Callable[[str], pd.DataFrame]
+    daily: pd.DataFrame = field(default_factory=pd.DataFrame)
     observations: pd.DataFrame | None = None
-    set_aside: pd.DataFrame | None = None
-    set_aside_periods: pd.DataFrame | None = None

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from ozonelab.errors import SpecError, unknown
-from ozonelab.evaluation.probability import warning_cases
+from ozonelab.evaluation.probability import Table, warning_cases
 from ozonelab.evaluation.significance import FEWEST_PERIODS, LEVEL, TESTS, holm
 from ozonelab.standards.limits import Standard
 
@@ -30,9 +31,9 @@ class Loss(NamedTuple):
     pools_skill: bool = False  # near zero at a clean station, whose skill would swamp a mean of skills
 
 
-def _brier(days: pd.DataFrame, standard: Standard | None) -> np.ndarray:
+def _brier(days: Table, standard: Standard | None) -> np.ndarray:
     judged, probability, happened = warning_cases(days, standard)
-    loss = np.full(len(days), np.nan)
+    loss = np.full(len(judged), np.nan)
     loss[judged] = (probability - happened) ** 2
     return loss
 
@@ -47,19 +48,29 @@ LOSSES = {
 }
 
 
-class DaySums(NamedTuple):
-    """One station's number of measured rows by target day, and their summed losses with a column per label."""
+def sums_by(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each row of `values` summed by group. Groups are numbered from 0."""
+    return np.array([np.bincount(groups, own) for own in values])
 
-    rows: pd.Series
-    losses: pd.DataFrame
+
+class DaySums(NamedTuple):
+    """One station's target days, its number of measured rows on each, and their summed losses by label and day."""
+
+    labels: list[str]
+    days: np.ndarray
+    rows: np.ndarray
+    losses: np.ndarray
 
     @classmethod
-    def of(cls, losses: pd.DataFrame, days: pd.Index) -> "DaySums":
-        """From losses by row and label. Only rows that every label has count, but a label without any is left out."""
-        losses = losses.set_axis(days).dropna(axis=1, how="all").dropna()
-        return cls(losses.groupby(level=0).size(), losses.groupby(level=0).sum())
+    def of(cls, labels: list[str], losses: np.ndarray, times: np.ndarray) -> "DaySums":
+        """From losses by label and row. Only rows that every label has count, but a label without any is left out."""
+        ran = ~np.isnan(losses).all(axis=1)
+        shared = ~np.isnan(losses[ran]).any(axis=0)
+        days, day = np.unique(times[shared].astype("datetime64[D]"), return_inverse=True)
+        return cls(list(compress(labels, ran)), days, np.bincount(day), sums_by(day, losses[ran][:, shared]))
 
 
+@lru_cache(maxsize=2)
 def block_resamples(days: int, seed: int = 0) -> tuple[np.ndarray, float]:
     """Weights for the days, and a factor for the spread of what is computed with them.
 
@@ -98,14 +109,16 @@ class DailyLosses:
     @classmethod
     def of(cls, by_station: Mapping[str, DaySums], labels: list[str], metric: str) -> "DailyLosses":
         by_station = {station: own for station, own in by_station.items() if own.rows.any() and own.losses.size}
-        measured = (own.rows.index[own.rows > 0].to_numpy() for own in by_station.values())
-        days = pd.DatetimeIndex(sorted(set().union(*measured)))
+        measured = [own.days[own.rows > 0] for own in by_station.values()]
+        days = np.unique(np.concatenate([np.array([], "datetime64[D]"), *measured]))
         rows = np.zeros((len(by_station), len(days)))
-        sums = np.empty((len(labels), *rows.shape))
-        for position, own in enumerate(by_station.values()):
-            rows[position] = own.rows.reindex(days, fill_value=0)
-            sums[:, position] = own.losses.reindex(days, fill_value=0).reindex(columns=labels).to_numpy().T
-        return cls(labels, list(by_station), days, rows, sums, metric)
+        sums = np.full((len(labels), *rows.shape), np.nan)
+        for station, own in enumerate(by_station.values()):
+            at = np.searchsorted(days, measured[station])
+            rows[station, at] = own.rows[own.rows > 0]
+            for label, losses in zip(own.labels, own.losses, strict=True):
+                sums[labels.index(label), station] = np.bincount(at, losses[own.rows > 0], len(days))
+        return cls(labels, list(by_station), pd.DatetimeIndex(days), rows, sums, metric)
 
     @property
     def power(self) -> int:
@@ -170,13 +183,16 @@ class DailyLosses:
         weights, widening = block_resamples(len(self.days), seed)
         shape = len(self.labels), RESAMPLES + 1
         totals, divisors = np.zeros(shape), np.zeros(shape)
+        baseline = pd.Index(self.labels).get_indexer([(baselines or {}).get(label, "") for label in self.labels])
         with np.errstate(divide="ignore", invalid="ignore"):
-            for number in range(len(self.stations)):
-                values = (self.sums[:, number] @ weights / (self.rows[number] @ weights)) ** (1 / self.power)
+            for number, rows in enumerate(self.rows):
+                measured = np.flatnonzero(rows)
+                own = slice(measured[0], measured[-1] + 1)  # stations may be tested in different years
+                values = (self.sums[:, number, own] @ weights[own] / (rows[own] @ weights[own])) ** (1 / self.power)
                 # A resample may miss every day of a station, which then keeps its score.
                 values, divisor = np.where(np.isfinite(values), values, values[:, :1]), np.ones(shape)
                 if baselines is not None:
-                    theirs = pd.DataFrame(values, self.labels).reindex(map(baselines.get, self.labels)).to_numpy()
+                    theirs = np.where(baseline[:, None] >= 0, values[baseline], np.nan)
                     pooled = LOSSES[self.metric].pools_skill
                     values, divisor = (theirs - values, theirs) if pooled else (1 - values / theirs, divisor)
                 ran = np.isfinite(values[:, :1])

@@ -1,17 +1,21 @@
 """Where models fail: their errors by lead, hour and season, at peaks, and over time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ozonelab.errors import SpecError, unknown
-from ozonelab.evaluation.forecasts import DAY, Forecasts
+from ozonelab.evaluation.daily import MEASURES, ForecastDays, month_of
+from ozonelab.evaluation.forecasts import DAY, Columns, Forecasts, Pair
 from ozonelab.evaluation.launch import BASELINE, PAIR
 from ozonelab.evaluation.leaderboard import leaderboard, scored
-from ozonelab.evaluation.losses import LOSSES, DaySums
+from ozonelab.evaluation.losses import LOSSES, DaySums, sums_by
 from ozonelab.evaluation.metrics import Pairs, correlation, ratio, scores
+from ozonelab.evaluation.probability import BOUNDS
 from ozonelab.evaluation.residuals import autocorrelation, breusch_pagan, ljung_box, on_clock
+from ozonelab.evaluation.sums import Sums, for_mean
 from ozonelab.standards.limits import exceeds
 
 TOP = "highest 5% at each station"
@@ -20,17 +24,17 @@ SEASONS = ["DJF", "MAM", "JJA", "SON"]  # named by their months, as summer depen
 LEVELS = ["lowest fifth", "second", "middle", "fourth", "highest fifth"]
 
 
-def season_of(times: pd.DatetimeIndex) -> np.ndarray:
+def season_of(times: np.ndarray) -> np.ndarray:
     """Positions in SEASONS."""
-    return times.month.to_numpy() % 12 // 3
+    return month_of(times) % 12 // 3
 
 
-PERIODS: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
-    "season": lambda rows: season_of(pd.DatetimeIndex(rows["time"])),
-    "year": lambda rows: rows["time"].dt.year.to_numpy(),
-    "month": lambda rows: rows["time"].dt.month.to_numpy(),
-    "hour": lambda rows: rows["time"].dt.hour.to_numpy(),
-    "lead": lambda rows: rows["lead"].to_numpy(),
+PERIODS: dict[str, Callable[[Columns], np.ndarray]] = {
+    "season": lambda rows: season_of(np.asarray(rows["time"])),
+    "year": lambda rows: pd.DatetimeIndex(rows["time"]).year.to_numpy(),
+    "month": lambda rows: pd.DatetimeIndex(rows["time"]).month.to_numpy(),
+    "hour": lambda rows: pd.DatetimeIndex(rows["time"]).hour.to_numpy(),
+    "lead": lambda rows: np.asarray(rows["lead"]),
 }
 
 
@@ -39,26 +43,24 @@ def hourly_metric(metric: str) -> str:
     return "rmse" if LOSSES[metric].daily else metric
 
 
-def breakdown(results: pd.DataFrame, predictions: Callable[[str], pd.DataFrame], metric: str, by: str) -> pd.DataFrame:
+def breakdown(
+    results: pd.DataFrame, predictions: Callable[[str], Mapping[Pair, Columns]], metric: str, by: str
+) -> pd.DataFrame:
     """Test scores of every model and feature set by one of PERIODS, as means over stations.
 
+    `predictions` gives one station's cells.
     `best` and `baseline` are the launch's own in every period, so that no period picks its favourite.
     """
     if by not in PERIODS:
         raise SpecError(unknown("period", by, PERIODS))
     cells, board = scored(results), leaderboard(results, metric)
-    rows = []
-    for station in cells["station"].unique():
-        table = predictions(station)
-        columns = [table[name].to_numpy() for name in ("observed", "predicted", "lower", "upper")]
-        crps = table["crps"].to_numpy() if "crps" in table else None
-        for key, at in table[PAIR].assign(period=PERIODS[by](table)).groupby([*PAIR, "period"]).indices.items():
-            row = dict(zip([*PAIR, by], key, strict=True)) | scores(*(values[at] for values in columns))
-            if row["n"]:
-                rows.append(row | {"station": station} | ({} if crps is None else {"crps": np.nanmean(crps[at])}))
-    if not rows:
+    parts = [
+        pd.DataFrame(_period_scores(predictions(station), by)).assign(station=station)
+        for station in cells["station"].unique()
+    ]
+    if not (parts := [part for part in parts if len(part)]):
         raise SpecError("no cell of the launch made predictions. `ozonelab results` gives the reasons.")
-    table, error = pd.DataFrame(rows).merge(board[[*PAIR, "baseline"]]), hourly_metric(metric)
+    table, error = pd.concat(parts).merge(board[[*PAIR, "baseline"]]), hourly_metric(metric)
     baselines = table[table["feature_set"] == BASELINE].set_index(["station", by, "model"])[error]
     theirs = baselines.reindex(pd.MultiIndex.from_frame(table[["station", by, "baseline"]])).to_numpy()
     table["skill"] = 1 - table[error] / np.where(theirs > 0, theirs, np.nan)
@@ -70,52 +72,94 @@ def breakdown(results: pd.DataFrame, predictions: Callable[[str], pd.DataFrame],
     return means.reset_index(drop=True)
 
 
-def _sums(groups: np.ndarray, losses: np.ndarray) -> np.ndarray:
-    """Each pair's losses summed by group: groups × pairs."""
-    return np.column_stack([np.bincount(groups, own) for own in losses])
+def _period_scores(cells: Mapping[Pair, Columns], by: str) -> Iterator[dict]:
+    """All of a station's cells have the same rows."""
+    shared = next(iter(cells.values()))
+    period, observed = PERIODS[by](shared), np.asarray(shared["observed"])
+    periods = {value: np.flatnonzero(period == value) for value in np.unique(period[~np.isnan(observed)])}
+    for pair, cell in cells.items():
+        columns = [observed, *(np.asarray(cell[name]) for name in ("predicted", "lower", "upper"))]
+        crps = np.asarray(cell["crps"]) if "crps" in cell else None
+        for value, at in periods.items():
+            row = dict(zip([*PAIR, by], [*pair, value], strict=True)) | scores(*(values[at] for values in columns))
+            yield row if crps is None else row | {"crps": np.nanmean(crps[at])}
 
 
-def loss_sums(forecasts: Forecasts, metric: str) -> tuple[DaySums, pd.DataFrame]:
-    """`metric`'s losses summed by target day; and `metric` by lead, hour, weekday and month."""
-    losses, measured = forecasts.losses(metric), ~np.isnan(forecasts.observed)
+def day_sums(forecasts: Forecasts, metric: str) -> DaySums:
+    days, day = forecasts.days
+    rows = np.bincount(day, ~np.isnan(forecasts.observed))
+    return DaySums(forecasts.labels, days, rows, sums_by(day, forecasts.losses(metric)))
+
+
+def add_profiles(sums: Sums, forecasts: Forecasts, metric: str) -> None:
+    """`metric` by lead, hour, weekday and month."""
+    by_row = np.vstack([~np.isnan(forecasts.observed), forecasts.losses(metric)])
     times, moment = forecasts.moments
-    sums = pd.DataFrame(_sums(moment, losses), times, forecasts.labels)
-    rows = pd.Series(np.bincount(moment, measured), times)
-    lead, leads = pd.factorize(forecasts.lead, sort=True, use_na_sentinel=False)
-    by_lead = pd.DataFrame(_sums(lead, losses), leads, forecasts.labels)
-    curves = {"lead": by_lead.div(np.bincount(lead, measured), axis=0)}
-    for name in ("hour", "day_of_week", "month"):
-        period = getattr(times, name)
-        curves[name] = sums.groupby(period).sum(skipna=False).div(rows.groupby(period).sum(), axis=0)
-    days = DaySums(rows.groupby(times.normalize()).sum(), sums.groupby(times.normalize()).sum(skipna=False))
-    return days, pd.concat(curves, names=["by", "value"]) ** (1 / LOSSES[metric].power)
+    by_time = sums_by(moment, by_row)
+    groupings = {name: (getattr(times, name).to_numpy(), by_time) for name in ("hour", "day_of_week", "month")}
+    if not np.isnan(forecasts.lead).any():
+        groupings["lead"] = forecasts.lead, by_row
+    for name, (keys, values) in groupings.items():
+        group, distinct = pd.factorize(keys, sort=True)
+        rows, *losses = sums_by(group, values)
+        errors = (np.array(losses) / rows) ** (1 / LOSSES[metric].power)
+        sums.add({"by": [name], "label": forecasts.labels, "value": distinct.astype(float)}, for_mean(errors))
 
 
-def coverage_counts(
-    season: np.ndarray, observed: np.ndarray, predicted: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> pd.DataFrame:
-    """How many measurements there are, and how many inside the interval, by season and by the forecast's level."""
-    known = np.isfinite(observed + predicted + lower + upper)
-    if not known.any():
-        return pd.DataFrame()
-    inside = ((lower <= observed) & (observed <= upper))[known]
-    level = np.searchsorted(np.quantile(predicted[known], [0.2, 0.4, 0.6, 0.8]), predicted[known])
-    tables = [
-        pd.DataFrame({"by": by, "group": names})
-        .assign(rows=np.bincount(group, minlength=len(names)), inside=np.bincount(group, inside, len(names)))
-        for by, names, group in (("season", SEASONS, season[known]), ("level", LEVELS, level))
-    ]  # fmt: skip
-    return pd.concat(tables, ignore_index=True)
+def _featured(labels: list[str], featured: list[str]) -> list[tuple[int, str]]:
+    return [(pair, label) for pair, label in enumerate(labels) if label in featured]
 
 
-def coverage(forecasts: Forecasts, featured: list[str]) -> Iterator[pd.DataFrame]:
-    """`coverage_counts` for each featured pair."""
-    times, moment = forecasts.moments
-    season = season_of(times)[moment]
-    for pair, label in enumerate(forecasts.labels):
-        if label in featured:
-            own = forecasts.predicted[pair], forecasts.lower[pair], forecasts.upper[pair]
-            yield coverage_counts(season, forecasts.observed, *own).assign(label=label, measure="steps")
+class Covered(NamedTuple):
+    """One pair's forecasts of one measure that can be judged, and whether each interval held the measurement."""
+
+    label: str
+    measure: str
+    season: np.ndarray
+    predicted: np.ndarray
+    inside: np.ndarray
+
+    @classmethod
+    def of(cls, label: str, measure: str, season: np.ndarray, *columns: np.ndarray) -> "Covered":
+        observed, predicted, lower, upper = columns
+        known, inside = np.isfinite(observed + predicted + lower + upper), (lower <= observed) & (observed <= upper)
+        return cls(label, measure, season[known], predicted[known], inside[known])
+
+    def thinned(self, most: int) -> "Covered":
+        kept = np.random.default_rng(0).permutation(len(self.inside))[:most]
+        return Covered(self.label, self.measure, self.season[kept], self.predicted[kept], self.inside[kept])
+
+
+def covered_steps(forecasts: Forecasts, featured: list[str]) -> Iterator[Covered]:
+    days, day = forecasts.days
+    season, observed = season_of(days)[day], forecasts.observed
+    for pair, label in _featured(forecasts.labels, featured):
+        yield Covered.of(label, "steps", season, observed, forecasts.predicted[pair], *forecasts.interval(pair))
+
+
+def covered_days(days: ForecastDays, featured: list[str]) -> Iterator[Covered]:
+    season = np.tile(season_of(days.days).astype(np.int8), len(days.ahead))
+    for pair, label in _featured(days.labels, featured):
+        for measure, bounds in BOUNDS.items():
+            columns = (days[name][pair].ravel() for name in (*MEASURES[measure], *bounds))
+            yield Covered.of(label, measure.value, season, *columns)
+
+
+def add_coverage_by_season(sums: Sums, covered: Covered) -> None:
+    _add_coverage(sums, [covered], "season", SEASONS, covered.season)
+
+
+def add_coverage_by_level(sums: Sums, parts: list[Covered]) -> None:
+    """The parts are of one pair and measure, and their forecasts are cut into fifths together."""
+    if len(predicted := np.concatenate([part.predicted for part in parts])):
+        level = np.searchsorted(np.quantile(predicted, [0.2, 0.4, 0.6, 0.8]), predicted)
+        _add_coverage(sums, parts, "level", LEVELS, level)
+
+
+def _add_coverage(sums: Sums, parts: list[Covered], by: str, names: list[str], group: np.ndarray) -> None:
+    inside = np.concatenate([part.inside for part in parts])
+    counts = {"rows": np.bincount(group, minlength=len(names)), "inside": np.bincount(group, inside, len(names))}
+    sums.add({"measure": [parts[0].measure], "by": [by], "label": [parts[0].label], "group": names}, counts)
 
 
 def peak_bands(observed: np.ndarray, predicted: np.ndarray, threshold: float) -> dict[str, np.ndarray]:
@@ -128,58 +172,69 @@ def peak_bands(observed: np.ndarray, predicted: np.ndarray, threshold: float) ->
     return {"peaks": peak.sum(), "error": error.sum(axis=-1), **counts}
 
 
-def peaks(forecasts: Forecasts, limit: float | None) -> Iterator[pd.DataFrame]:
+def add_peaks(sums: Sums, forecasts: Forecasts, limit: float | None) -> None:
     """Errors on the station's highest values and on those above `limit`, each target time counted once."""
     observed, predicted = forecasts.observed[forecasts.once], forecasts.predicted[:, forecasts.once]
     if np.isnan(observed).all():
         return
     for name, threshold in {TOP: max(np.nanquantile(observed, 0.95), 0), "limit": limit}.items():
         if threshold is not None:
-            yield pd.DataFrame({"label": forecasts.labels, "rows": name} | peak_bands(observed, predicted, threshold))
+            counts = peak_bands(observed, predicted, threshold) | {"stations": np.array(1)}
+            sums.add({"rows": [name], "label": forecasts.labels}, counts)
 
 
-def diagnostics(forecasts: Forecasts, featured: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row of residual tests and Taylor statistics per featured pair, and its errors' autocorrelation by lag."""
+def diagnostics(autocorrelations: Sums, forecasts: Forecasts, featured: list[str]) -> Iterator[dict]:
+    """A row of residual tests and Taylor statistics per featured pair. Adds its errors' autocorrelation by lag."""
     once, measured = forecasts.once, ~np.isnan(forecasts.observed)
     lags = int(np.clip(3 * DAY / forecasts.step, 14, 300))
-    rows, correlations = [], {}
-    for label, predicted in zip(forecasts.labels, forecasts.predicted, strict=True):
-        if label not in featured:
-            continue
+    for pair, label in _featured(forecasts.labels, featured):
+        predicted = forecasts.predicted[pair].astype(float)
         errors = predicted[once] - forecasts.observed[once]
         series = on_clock(forecasts.time[once], errors, forecasts.step)
-        correlations[label] = autocorrelation(series, lags)
-        pairs = Pairs(forecasts.observed[measured], predicted[measured].astype(float))
-        rows.append(
-            {
-                "label": label,
-                "r": correlation(pairs),
-                "spread": ratio(pairs.predicted.std(), np.sqrt(pairs.variation / pairs.n)),
-                "breusch_pagan_p": breusch_pagan(errors, predicted[once].astype(float)).p,
-                "robust_p": breusch_pagan(errors, predicted[once].astype(float), robust=True).p,
-                "ljung_box_p": ljung_box(series, 10).p,
-            }
-        )
-    return pd.DataFrame(rows), pd.DataFrame(correlations)
+        autocorrelations.add({"label": [label], "lag": range(lags + 1)}, for_mean(autocorrelation(series, lags)))
+        pairs = Pairs(forecasts.observed[measured], predicted[measured])
+        yield {
+            "label": label,
+            "r": correlation(pairs),
+            "spread": ratio(pairs.predicted.std(), np.sqrt(pairs.variation / pairs.n)),
+            "breusch_pagan_p": breusch_pagan(errors, predicted[once]).p,
+            "robust_p": breusch_pagan(errors, predicted[once], robust=True).p,
+            "ljung_box_p": ljung_box(series, 10).p,
+        }
 
 
-def sample(forecasts: Forecasts, featured: list[str], size: int, seed: int) -> Iterator[pd.DataFrame]:
+def sample(forecasts: Forecasts, featured: list[str], size: int, seed: int) -> Iterator[dict[str, np.ndarray]]:
     """The same random measured rows for each featured pair."""
     measured = np.flatnonzero(~np.isnan(forecasts.observed))
     rows = np.random.default_rng(seed).choice(measured, min(size, len(measured)), replace=False)
-    for label, predicted in zip(forecasts.labels, forecasts.predicted, strict=True):
-        if label in featured:
-            yield pd.DataFrame({"label": label, "observed": forecasts.observed[rows], "predicted": predicted[rows]})
+    for pair, label in _featured(forecasts.labels, featured):
+        labels = np.array([label], dtype=object).repeat(len(rows))
+        yield {"label": labels, "observed": forecasts.observed[rows], "predicted": forecasts.predicted[pair, rows]}
 
 
-def excerpt(forecasts: Forecasts, featured: list[str], steps: int) -> pd.DataFrame:
-    """The station's first featured pair over time: at most `steps` steps, around the highest measurement."""
+class Excerpt(NamedTuple):
+    """One pair's forecasts over time. The arrays but `lead` have a value for every step from `start`."""
+
+    label: str
+    start: pd.Timestamp
+    lead: np.ndarray
+    observed: np.ndarray
+    predicted: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    scattered: bool
+    """Whether there are too many gaps to draw a line."""
+
+
+def excerpt(forecasts: Forecasts, featured: list[str], steps: int) -> Excerpt:
+    """The station's first featured pair: at most `steps` steps, around the highest measurement."""
     label = next((label for label in featured if label in forecasts.labels), forecasts.labels[0])
-    once, pair = forecasts.once, forecasts.labels.index(label)
-    time, span = forecasts.time[once], steps * forecasts.step
+    once, pair, step = forecasts.once, forecasts.labels.index(label), forecasts.step
+    time, span = forecasts.time[once], steps * step
     peak = time[np.nan_to_num(forecasts.observed[once], nan=-np.inf).argmax()]
     start = max(time[0], min(peak - span // 2, time[-1] - span))
     rows = once[(time >= start) & (time <= start + span)]
-    shared = {name: getattr(forecasts, name)[rows] for name in ("time", "lead", "observed")}
-    own = {name: getattr(forecasts, name)[pair, rows] for name in ("predicted", "lower", "upper")}
-    return pd.DataFrame({"label": label} | shared | own)
+    time, columns = forecasts.time[rows], (forecasts.observed, forecasts.predicted[pair], *forecasts.interval(pair))
+    observed, predicted, lower, upper = (on_clock(time, values[rows], step) for values in columns)
+    scattered = bool((np.diff(time) > step).sum() > 0.3 * len(rows) or len(rows) < 3)
+    return Excerpt(label, pd.Timestamp(time[0]), forecasts.lead[rows], observed, predicted, lower, upper, scattered)

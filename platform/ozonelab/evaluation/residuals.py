@@ -20,7 +20,7 @@ def on_clock(times: np.ndarray, values: np.ndarray, step: np.timedelta64) -> np.
 
 
 def _lagged_products(values: np.ndarray, lags: int) -> np.ndarray:
-    return np.array([values[lag:] @ values[: max(len(values) - lag, 0)] for lag in range(lags + 1)])
+    return np.correlate(np.append(values, np.zeros(lags)), values, "valid")
 
 
 def autocorrelation(series: np.ndarray, lags: int) -> np.ndarray:

@@ -1,19 +1,20 @@
 """Tests of whether a difference between models is real. A test that is undefined gives NaN.
 
-scipy.stats and statsmodels take a while to import, so only the tests that need them do.
+They are written out here because importing scipy.stats takes longer than a whole small report.
 """
 
-import gc
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, ndtr, stdtr, stdtrit
 
 LEVEL = 0.05
 FEWEST_PERIODS = 4
+EXACT_UP_TO, EXACT_WITH_TIES_UP_TO = 50, 13  # periods, for Wilcoxon's test, as in scipy
 CAP = 3  # times the upper quartile of the differences' sizes
 
 
@@ -104,24 +105,31 @@ def mean_interval(differences: ArrayLike) -> tuple[float, float]:
 
 def paired_t(differences: ArrayLike) -> Significance:
     """Student's test on paired differences, which it takes to be independent."""
-    from scipy import stats
-
     values = _known(differences)
     if len(values) < 2:
         return UNDEFINED
-    if np.allclose(values, values[0], rtol=1e-9, atol=0):  # scipy has no answer without a spread
-        return _student(values.mean(), 0, len(values) - 1)
-    return Significance(*map(float, stats.ttest_1samp(values, 0)))
+    constant = np.allclose(values, values[0], rtol=1e-9, atol=0)
+    return _student(values.mean(), 0 if constant else values.var(ddof=1) / len(values), len(values) - 1)
 
 
 def wilcoxon(differences: ArrayLike) -> Significance:
-    """The signed-rank test on paired differences, which it takes to be independent."""
-    from scipy import stats
-
+    """The signed-rank test on paired differences, which it takes to be independent. Zeros have no rank."""
     values = _known(differences)
     if len(values) < 2:
         return UNDEFINED
-    return Significance(*map(float, stats.wilcoxon(values))) if values.any() else Significance(0.0, 1.0)
+    if not values.any():
+        return Significance(0.0, 1.0)
+    signed = values[values != 0]
+    _, size, ties = np.unique(np.abs(signed), return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties - 1) / 2)[size]
+    statistic = float(min(ranks[signed > 0].sum(), ranks[signed < 0].sum()))
+    if len(values) > (EXACT_UP_TO if len(ties) == len(values) else EXACT_WITH_TIES_UP_TO):
+        return Significance(statistic, float(2 * ndtr((2 * statistic - ranks.sum()) / math.sqrt(ranks @ ranks))))
+    # The chance of each sum of ranks under random signs. Tied ranks end in a half, so all are doubled.
+    chances = np.ones(1)
+    for rank in np.rint(2 * ranks).astype(int):
+        chances = (np.append(chances, np.zeros(rank)) + np.append(np.zeros(rank), chances)) / 2
+    return Significance(statistic, min(float(2 * chances[: round(2 * statistic) + 1].sum()), 1.0))
 
 
 TESTS = {"dm": capped_diebold_mariano, "wilcoxon": wilcoxon, "t": paired_t}
@@ -129,16 +137,10 @@ TESTS = {"dm": capped_diebold_mariano, "wilcoxon": wilcoxon, "t": paired_t}
 
 def holm(p: ArrayLike) -> np.ndarray:
     """Holm's correction for the number of tests that are defined."""
-    from statsmodels.stats.multitest import multipletests
-
     adjusted = np.array(p, dtype=float)
-    defined = ~np.isnan(adjusted)
-    if defined.sum() > 1:
-        gc.freeze()  # statsmodels collects garbage in every call, which is slow once MLflow and Ray are loaded
-        try:
-            adjusted[defined] = multipletests(adjusted[defined], method="holm")[1]
-        finally:
-            gc.unfreeze()
+    defined = np.count_nonzero(~np.isnan(adjusted))
+    rising = np.argsort(adjusted)[:defined]
+    adjusted[rising] = np.maximum.accumulate(adjusted[rising] * np.arange(defined, 0, -1)).clip(max=1)
     return adjusted
 
 
@@ -154,8 +156,6 @@ class Ranking(NamedTuple):
 
 def friedman(errors: pd.DataFrame) -> Ranking:
     """Rank the models (columns) at each station (row) where all of them ran, the least error first."""
-    from scipy import stats
-
     ranks = errors.dropna().rank(axis=1)
     stations, models = ranks.shape
     centred = ranks.to_numpy() - (models + 1) / 2
@@ -163,6 +163,17 @@ def friedman(errors: pd.DataFrame) -> Ranking:
     if stations < 2 or not spread:
         return Ranking(math.nan, math.nan, ranks.mean(), math.nan, stations)
     statistic = float((models - 1) * (centred.sum(axis=0) ** 2).sum() / spread)
-    critical_range = stats.studentized_range.ppf(1 - LEVEL, models, np.inf)
-    difference = critical_range * math.sqrt(models * (models + 1) / (12 * stations))
+    difference = _critical_range(models) * math.sqrt(models * (models + 1) / (12 * stations))
     return Ranking(statistic, float(chdtrc(models - 1, statistic)), ranks.mean(), difference, stations)
+
+
+def _critical_range(count: int) -> float:
+    """The range that this many standard normal values exceed with the probability LEVEL."""
+    lowest, spacing = np.linspace(-9, 9, 361, retstep=True)
+    density = np.exp(-(lowest**2) / 2) / math.sqrt(2 * math.pi)
+
+    def chance_within(width: float) -> float:
+        return count * spacing * density @ (ndtr(lowest + width) - ndtr(lowest)) ** (count - 1)
+
+    per_unit = 10**9
+    return bisect_left(range(12 * per_unit), 1 - LEVEL, key=lambda width: chance_within(width / per_unit)) / per_unit

@@ -20,10 +20,13 @@ class Item(NamedTuple):
 
 
 METHOD = "Method"
+OVER_STATIONS = "The mean over stations, and in grey how they differ."
 REMARKS = {
     "Leaderboard": [remarks.cheaper],
-    "Comparison": [remarks.weak_stations],
+    "Comparison": [remarks.weak_stations, remarks.selection],
     "Peaks and warnings": [remarks.missing_scores, remarks.peaks, remarks.fairmode],
+    "Models": [remarks.sampled_models],
+    METHOD: [remarks.shortened_tables],
 }
 
 # fmt: off
@@ -41,6 +44,9 @@ SECTIONS = {
              "models share the same hard days."),
     ],
     "Comparison": [
+        Item(ranking.over_stations, "Scores across the network",
+             "Test scores of all stations: quartiles, with whiskers at the 5th and 95th percentiles."),
+        Item(tables.selected, "Selected stations", "Test scores of the leading model."),
         Item(ranking.by_station, "Station by station", "Test scores. A blank cell did not run."),
         Item(ranking.by_feature_set, "Models and their inputs", "Test scores, as means over stations."),
         Item(tables.ablations, "What each group of inputs adds",
@@ -124,14 +130,15 @@ SECTIONS = {
     "Data": [
         Item(data.coverage, "Coverage by month"),
         Item(data.distributions, "Distributions", "Quartiles, with whiskers at the 5th and 95th percentiles."),
-        Item(data.daily_cycle, "Daily cycle", "A thin line per station, and their mean.", half=True),
-        Item(data.monthly_cycle, "Yearly cycle", "A thin line per station, and their mean.", half=True),
+        Item(data.daily_cycle, "Daily cycle", OVER_STATIONS, half=True),
+        Item(data.monthly_cycle, "Yearly cycle", OVER_STATIONS, half=True),
         Item(data.correlations, "Correlations", "All stations together."),
         Item(data.memory, "Ozone's memory",
-             "A thin line per station, and their mean. Gaps are filled for the partial autocorrelation."),
+             f"{OVER_STATIONS} Gaps are filled for the partial autocorrelation."),
         Item(tables.set_aside, "Values set aside by quality checks"),
         Item(tables.set_aside_periods, "Ozone that was set aside",
-             "The longest stretches first. These values are neither learned from nor scored."),
+             "The longest stretches first, and in a large network only those. These values are neither learned from "
+             "nor scored."),
     ],
     METHOD: [
         Item(tables.problems, "Cells that were skipped, failed or did not converge"),

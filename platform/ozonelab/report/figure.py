@@ -1,11 +1,13 @@
 """Plotly figures as plain dicts."""
 
 import html
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.by_station.measurements import BOX
 from ozonelab.report.words import decimals
 
 Figure = dict[str, Any]
@@ -74,14 +76,15 @@ def band(x: dict[str, Any], low: Any, high: Any, name: str, colour: str, opacity
     return [edge | {"y": low, "showlegend": False}, edge | {"y": high} | fill]
 
 
-def boxes(groups: Any, colour: str) -> dict[str, Any]:
-    """Horizontal boxes from a grouped series: quartiles, and whiskers at the 5th and 95th percentiles."""
-    ends = groups.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).unstack().dropna()
-    parts = dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), ends.to_numpy().T, strict=True))
+def boxes(quantiles: Mapping[str, Any], colour: str) -> dict[str, Any]:
+    """Horizontal boxes, each from its quantiles at BOX: quartiles, and whiskers at the 5th and 95th percentiles."""
+    known = {name: ends for name, ends in quantiles.items() if not np.isnan(ends).any()}
+    ends = np.reshape(list(known.values()), (-1, len(BOX)))
+    parts = dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), ends.T, strict=True))
     return {
         "type": "box",
         "orientation": "h",
-        "y": ends.index.astype(str),
+        "y": list(known),
         "line": {"color": colour, "width": 1.5},
     } | parts
 
@@ -116,9 +119,21 @@ def plain(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         return {name: plain(item, name) for name, item in value.items()}
     if isinstance(value, np.ndarray | pd.Series | pd.Index | np.generic):
+        if value.dtype.kind == "f" and value.ndim:
+            return _rounded(np.asarray(value, dtype=float))
         return plain(value.tolist())
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, float) and not value.is_integer():
-        return float(f"{value:.5g}") if value - value == 0 else None
+    if isinstance(value, float):
+        return _rounded(np.array([value]))[0]
     return value
+
+
+def _rounded(values: np.ndarray) -> list:
+    """To five digits, unless they are whole numbers. JSON has None for those that are not finite."""
+    with np.errstate(all="ignore"):
+        places = 4 - np.floor(np.log10(np.abs(values)))
+        scale = 10 ** np.abs(places).clip(max=300)
+        rounded = np.where(places > 0, np.rint(values * scale) / scale, np.rint(values / scale) * scale)
+        rounded = np.where(values % 1 == 0, values, rounded)
+    return np.where(np.isfinite(values), rounded, np.array(None)).tolist()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ozonelab.evaluation.comparison import Comparison
 from ozonelab.evaluation.gaps import Verdict
-from ozonelab.evaluation.launch import BASELINE, Launch
+from ozonelab.evaluation.launch import BASELINE, LaunchResults
 from ozonelab.evaluation.losses import LOSSES
 from ozonelab.pipeline.warnings import FEWEST_EXCEEDANCES
 from ozonelab.report.view import View
@@ -24,7 +24,7 @@ SURENESS = {
 }
 
 
-def headlines(launch: Launch, comparison: Comparison) -> list[str]:
+def headlines(launch: LaunchResults, comparison: Comparison) -> list[str]:
     """Who won, by how much against which baseline, how sure that is, and how well it warns."""
     view = View(launch, comparison)
     if not len(comparison.losses.days):

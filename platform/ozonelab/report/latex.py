@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 # In points, for \footnotesize in an article of 10 points.
 PAGE_WIDTH, PADDING = 340, 8
@@ -40,6 +41,7 @@ ACCENTS = dict(
 )
 
 
+@cache
 def _known(character: str) -> str | None:
     if character in SYMBOLS or character.isascii():
         return SYMBOLS.get(character, character if character.isprintable() else " ")
@@ -54,29 +56,32 @@ def _known(character: str) -> str | None:
     return letter
 
 
+@cache
+def _escaped(character: str) -> str:
+    return _known(character) or rf"\ifdefined\Umathchar {character}\else{{[}}{ord(character):04X}{{]}}\fi{{}}"
+
+
 def escaped(text: str) -> str:
     """What pdflatex has no font for, such as Chinese, shows as its code point there, and as itself in other engines."""
-    return "".join(
-        _known(character) or rf"\ifdefined\Umathchar {character}\else{{[}}{ord(character):04X}{{]}}\fi{{}}"
-        for character in text
-    )
+    return "".join(map(_escaped, text))
+
+
+@cache
+def _character_width(character: str) -> float:
+    if _known(character) is None:
+        return 32
+    if character in " .,:;'iljI()[]-":
+        return 3.4
+    if character.isdigit():
+        return 4.3
+    if character in "W—…ÆŒ∞→":
+        return 9
+    return 4.8 if character.isascii() and character.islower() and character not in "mw" else 7.8
 
 
 def _width(text: str) -> float:
     """A generous estimate."""
-
-    def of(character: str) -> float:
-        if _known(character) is None:
-            return 32
-        if character in " .,:;'iljI()[]-":
-            return 3.4
-        if character.isdigit():
-            return 4.3
-        if character in "W—…ÆŒ∞→":
-            return 9
-        return 4.8 if character.isascii() and character.islower() and character not in "mw" else 7.8
-
-    return sum(map(of, text))
+    return sum(map(_character_width, text))
 
 
 @dataclass

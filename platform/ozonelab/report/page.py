@@ -8,7 +8,7 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from ozonelab.evaluation.comparison import Comparison
-from ozonelab.evaluation.launch import Launch
+from ozonelab.evaluation.launch import LaunchResults
 from ozonelab.report import formats
 from ozonelab.report.contents import METHOD, REMARKS, SECTIONS, Item
 from ozonelab.report.figure import TEMPLATE, plain
@@ -18,7 +18,7 @@ from ozonelab.report.view import View
 ROWS_SHOWN = 200
 
 
-def render(launch: Launch, comparison: Comparison) -> str:
+def render(launch: LaunchResults, comparison: Comparison) -> str:
     """The report as HTML."""
     view = View(launch, comparison)
     sections = {title: [block for item in items if (block := _block(item, view))] for title, items in SECTIONS.items()}

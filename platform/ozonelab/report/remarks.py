@@ -34,8 +34,36 @@ def weak_stations(view: View) -> str:
         return ""
     text = f"The error of {best.name} is largest at {own[metric].idxmax()} ({view.score(own[metric].max())})"
     if best["feature_set"] != BASELINE and len(losing := own.index[own["skill"] < 0]):
-        text += f", and it loses to {best['baseline']} at {listed(list(losing))}"
+        where = listed(list(losing))
+        if view.is_large:
+            where = f"{len(losing):,} of {own['skill'].count():,} stations, most of all at {own['skill'].idxmin()}"
+        text += f", and it loses to {best['baseline']} at {where}"
     return f"{text}."
+
+
+def selection(view: View) -> str:
+    if not view.is_large:
+        return ""
+    return (
+        f"The scores and tests cover all {len(view.comparison.losses.stations):,} stations. Where the page goes "
+        f"station by station it shows {len(view.comparison.selected)}: those with the best, typical and worst results "
+        f"for {view.leader.name}, and any others with the most exceedances."
+    )
+
+
+def sampled_models(view: View) -> str:
+    if view.launch.described is None:
+        return ""
+    return f"Tuning and fitted models are shown for an evenly spread sample of {len(view.launch.described)} stations."
+
+
+def shortened_tables(view: View) -> str:
+    if not view.is_large:
+        return ""
+    return (
+        "Only the selected stations' cells are listed here. `ozonelab results NAME --csv` gives every station's, as "
+        "--csv does for `score` and `verify`."
+    )
 
 
 def missing_scores(view: View) -> str:

@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from ozonelab.errors import some
 from ozonelab.evaluation import comparison
 from ozonelab.evaluation.air_quality import OUTCOMES
+from ozonelab.evaluation.by_station.selection import MOST_SHOWN
 from ozonelab.evaluation.gaps import Verdict
 from ozonelab.evaluation.launch import PAIR, Status
 from ozonelab.evaluation.losses import LOSSES
@@ -12,6 +14,7 @@ from ozonelab.evaluation.significance import LEVEL
 from ozonelab.report.view import MEASURE_NAMES, View
 from ozonelab.report.words import decimals, number
 
+MOST_ROWS = 200  # of a table that would grow with a large network
 NAMES = {"station": "Station", "model": "Model", "feature_set": "Inputs"}
 VERDICTS = {Verdict.TIED: "tied with best", Verdict.BETTER: "better on test", Verdict.UNTESTED: ""}
 OTHER_TESTS = {
@@ -62,6 +65,16 @@ def leaderboard(view: View) -> pd.DataFrame:
 def knowing_more(view: View) -> pd.DataFrame:
     board = view.board[view.board["knows_more"]].reset_index()
     return _headed(board, {"label": "Model"} | _scores(view) | {"r2": "R²"} | _stations_header(board))
+
+
+def selected(view: View) -> pd.DataFrame:
+    cells, metric = view.comparison.cells, view.launch.metric
+    if not view.is_large or cells.empty:
+        return pd.DataFrame()
+    own = cells[cells["label"] == view.leader.name].reindex(columns=["station", metric, "skill"])
+    table = view.comparison.selected.merge(own.assign(skill=100 * own["skill"].astype(float)), how="left")
+    headers = {"station": "Station", "reason": "Shown as", "skill": "Skill (%)", metric: view.score_title(metric)}
+    return _headed(table, headers | {"exceedances": "Days above the limit"})
 
 
 def against_best(view: View) -> pd.DataFrame:
@@ -179,9 +192,11 @@ def fits(view: View) -> pd.DataFrame:
         "equation": lambda text: {"Equation": text},
     }
     cells: dict[tuple[str, str], dict] = {}
+    stations = set(view.launch.described or view.comparison.cells["station"])
     for key, describe in columns.items():
         for label, station, value in view.details(key):
-            cells.setdefault((label, station), {"Model": label, "Station": station}).update(describe(value))
+            if station in stations:
+                cells.setdefault((label, station), {"Model": label, "Station": station}).update(describe(value))
     table = pd.DataFrame(cells.values()).dropna(axis=1, how="all")
     return table[sorted(table, key=lambda header: header == "Equation")]
 
@@ -189,31 +204,45 @@ def fits(view: View) -> pd.DataFrame:
 def inputs(view: View) -> pd.DataFrame:
     used = [(view.board.at[label, "feature_set"], ", ".join(names), at) for label, at, names in view.details("inputs")]
     table = pd.DataFrame(used, columns=["Feature set", "Measured inputs", "Stations"])
-    return table.groupby(list(table)[:2], sort=False, as_index=False)["Stations"].agg(lambda at: ", ".join(at.unique()))
+    stations = table.groupby(list(table)[:2], sort=False, as_index=False)["Stations"]
+    table = stations.agg(lambda names: some(list(names.unique()), most=3 if view.is_large else MOST_SHOWN))
+    return table.head(MOST_ROWS)
 
 
 def set_aside(view: View) -> pd.DataFrame:
-    table, headers = view.launch.set_aside, NAMES | {"variable": "Variable", "reason": "Reason", "count": "Values"}
-    return pd.DataFrame() if table is None else _headed(table, headers)
+    table, headers = view.launch.set_aside, {"variable": "Variable", "reason": "Reason", "count": "Values"}
+    if table.empty or not view.is_large:
+        return _headed(table, NAMES | headers)
+    groups = table.sort_values("count", ascending=False, kind="stable").groupby(["variable", "reason"], as_index=False)
+    totals = groups.agg(count=("count", "sum"), stations=("station", "nunique"), most=("station", "first"))
+    return _headed(totals, headers | {"stations": "Stations", "most": "Most at"})
 
 
 def set_aside_periods(view: View) -> pd.DataFrame:
     table = view.launch.set_aside_periods
-    if table is None or table.empty:
+    if table.empty:
         return pd.DataFrame()
     table = table[table["variable"] == "o3"].sort_values(["count", "highest"], ascending=False, kind="stable")
+    table = table.head(MOST_ROWS) if view.is_large else table
     table = table.assign(**{name: table[name].dt.strftime("%Y-%m-%d %H:%M") for name in ("first", "last")})
     headers = {"station": "Station", "reason": "Reason", "first": "From", "last": "To", "count": "Values"}
     return _headed(table, headers | {"highest": view.titled("Highest")})
 
 
 def problems(view: View) -> pd.DataFrame:
-    results = view.launch.results
-    return _headed(results[results["status"] != Status.OK], NAMES | {"status": "Status", "reason": "Reason"})
+    table, headers = view.launch.results, NAMES | {"status": "Status", "reason": "Reason"}
+    table = table[table["status"] != Status.OK]
+    if not view.is_large:
+        return _headed(table, headers)
+    groups = table.groupby([*PAIR, "status", "reason"], sort=False, dropna=False, as_index=False)
+    table = groups.agg(cells=("station", "size"), stations=("station", lambda names: some(list(names), most=3)))
+    table = table.sort_values("cells", ascending=False, kind="stable").head(MOST_ROWS)
+    return _headed(table, headers | {"cells": "Cells", "stations": "Stations"})
 
 
 def cells(view: View) -> pd.DataFrame:
     table = view.comparison.leaderboard[PAIR].merge(view.comparison.cells).sort_values("station", kind="stable")
+    table = table[table["station"].isin(view.shown(table["station"]))]
     headers = NAMES | {"n": "Rows"} | _scores(view) | {"rmse_std": view.titled("SD of RMSE over repeats")}
     headers |= {"bias": view.titled("Bias"), "nmb": "NMB", "nmge": "NMGE", "fac2": "FAC2", "r2": "R²", "r": "r"}
     headers |= {"ia": "IA", "ia_refined": "Refined IA", "pep": "Peak error (%)", "j2": "J²", "params": "Settings"}

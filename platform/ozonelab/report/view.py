@@ -1,7 +1,7 @@
 """What every part of the report reads, with the words and colours that all of them share."""
 
 import itertools
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from ozonelab.evaluation.comparison import Comparison, leading_model
 from ozonelab.evaluation.explanation import Explanation
-from ozonelab.evaluation.launch import BASELINE, CELL, Launch
+from ozonelab.evaluation.launch import BASELINE, CELL, LaunchResults
 from ozonelab.evaluation.leaderboard import ranking_column
 from ozonelab.evaluation.losses import LOSSES
 from ozonelab.report.words import number
@@ -28,7 +28,7 @@ MEASURE_NAMES = {"mda8": "MDA8", "maximum": "1-hour maximum"}
 
 @dataclass
 class View:
-    launch: Launch
+    launch: LaunchResults
     comparison: Comparison
 
     @cached_property
@@ -55,6 +55,18 @@ class View:
         tables = self.comparison.daily, self.comparison.exceedances
         days = {day for table in tables if len(table) for day in table["days_ahead"]}
         return len(days) > 1 or max(days, default=0) > 1
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a few stations stand for the network wherever it is shown station by station."""
+        return len(self.comparison.selected) > 0
+
+    def shown(self, stations: Iterable[str]) -> dict[str, str]:
+        """Those of these stations that are shown one by one, each with its name in a chart or a menu."""
+        if not self.is_large:
+            return {station: station for station in stations}
+        given, selected = set(stations), self.comparison.selected[["station", "reason"]].to_numpy()
+        return {station: f"{station} ({reason})" for station, reason in selected if station in given}
 
     @property
     def metric(self) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ozonelab.api.finished import file_stem
 from ozonelab.data.export import write_page, write_table
+from ozonelab.data.parquet_columns import ParquetColumns
 from ozonelab.data.predictions import labelled
 from ozonelab.errors import SpecError, TrackingError
 from ozonelab.evaluation.launch import CELL
@@ -47,9 +48,13 @@ def results_by(experiment: str | Path, by: str, launch: int | None = None) -> pd
     table = stored.table("results")
     cells = scored(table)
 
-    def at(station: str) -> pd.DataFrame:
-        run_ids = cells.loc[cells["station"] == station, "run_id"]
-        return pd.concat([stored.cell_table(run_id, "predictions") for run_id in run_ids], ignore_index=True)
+    run_ids = cells.set_index(CELL)["run_id"].sort_index()
+
+    def at(station: str) -> dict[tuple[str, str], ParquetColumns]:
+        return {
+            pair: ParquetColumns(stored.cell_file(run_id, "predictions.parquet"))
+            for pair, run_id in run_ids[station].items()
+        }
 
     return breakdown(table, at, stored.metric, by)
 

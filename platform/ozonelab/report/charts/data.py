@@ -1,11 +1,12 @@
 """The measurements themselves."""
 
-from collections.abc import Iterator
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.residuals import autocorrelation, on_clock, partial_autocorrelation
+from ozonelab.evaluation.by_station.measurements import MOST_VARIABLES, Measurements, box
+from ozonelab.evaluation.forecasts import DAY, HOUR
 from ozonelab.report.figure import (
     CORRELATION,
     FAINT,
@@ -15,6 +16,7 @@ from ozonelab.report.figure import (
     Figure,
     Figures,
     axis,
+    band,
     boxes,
     figure,
     guide,
@@ -25,108 +27,109 @@ from ozonelab.report.figure import (
 )
 from ozonelab.report.view import View
 
-MOST_VARIABLES, MOST_ROWS = 16, 50_000
-DAY = pd.Timedelta(days=1)
+EVERY_STATION = "all stations"
 
 
-def _observations(view: View) -> pd.DataFrame:
-    """Station, time, ozone and the first other variables that have values."""
-    table = view.launch.observations
-    if table is None or table.empty:
-        return pd.DataFrame()
-    variables = [name for name in table.select_dtypes("number") if name not in ("station", "o3")]
-    variables = [name for name in variables if table[name].notna().any()]
-    return table[["station", "time", "o3", *variables[: MOST_VARIABLES - 1]]]
+def _variables(view: View) -> list[str]:
+    """Ozone and the first others, in the order of the station that has most."""
+    stations = sorted(view.comparison.measurements.values(), key=lambda own: -len(own.coverage))
+    return list(dict.fromkeys(name for own in stations for name in own.coverage))[:MOST_VARIABLES]
 
 
-def _stations(view: View) -> Iterator[tuple[str, pd.DataFrame, pd.Timedelta]]:
-    """Each station's rows and its usual step."""
-    table = _observations(view)
-    for station, own in table.groupby("station", observed=True, sort=False) if len(table) else []:
-        gaps = own["time"].sort_values().diff()
-        if len(steps := gaps[gaps > pd.Timedelta(0)].mode()):
-            yield str(station), own, steps.iloc[0]
+def _sample(view: View, name: str) -> np.ndarray:
+    """Random rows of all stations, which are the same for each variable."""
+    stations = view.comparison.measurements.values()
+    return np.concatenate([own.sample.get(name, own.sample["o3"] * np.nan) for own in stations])
 
 
 def coverage(view: View) -> Figures:
-    shares = {}
-    for station, own, step in _stations(view):
-        counts = own.iloc[:, 2:].groupby(own["time"].to_numpy().astype("datetime64[M]")).count()
-        shares[station] = (100 * counts.div(counts.index.days_in_month * (DAY / step), axis=0)).clip(upper=100).round()
-    if not shares:
+    stations, variables = view.comparison.measurements, _variables(view)
+    if not stations:
         return {}
-    table, figures = pd.concat(shares), {}
-    months = pd.date_range(*table.index.get_level_values(1).to_series().agg(["min", "max"]), freq="MS")
-    for name in table:
-        grid = table[name].unstack().reindex(index=list(shares), columns=months).fillna(0)
-        chart = heatmap(grid.set_axis(months.strftime("%Y-%m"), axis=1), "Steps measured (%)", zmin=0, zmax=100)
-        chart["layout"]["xaxis"]["dtick"] = int(np.ceil(len(months) / 12))
-        figures[name] = chart if len(months) <= MOST_NUMBERED else chart | {"minWidth": 480}
+    months = np.arange(
+        min(own.months[0] for own in stations.values()), max(own.months[-1] for own in stations.values()) + 1
+    )
+
+    def shares(own: Measurements, name: str) -> np.ndarray:
+        row = np.zeros(len(months))
+        row[(own.months - months[0]).astype(int)] = own.coverage.get(name, 0)
+        return row
+
+    def chart(grid: dict[str, np.ndarray]) -> Figure:
+        table = pd.DataFrame(np.round(list(grid.values())), list(grid), months.astype(str))
+        made = heatmap(table, "Steps measured (%)", zmin=0, zmax=100)
+        made["layout"]["xaxis"]["dtick"] = int(np.ceil(len(months) / 12))
+        return made if len(months) <= MOST_NUMBERED else made | {"minWidth": 480}
+
+    figures, shown = {}, view.shown(stations)
+    if view.is_large:
+        means = {name: np.mean([shares(own, name) for own in stations.values()], axis=0) for name in variables}
+        figures[f"mean of {EVERY_STATION}"] = chart(means)
+    for name in variables if shown else ():
+        figures[name] = chart({title: shares(stations[station], name) for station, title in shown.items()})
     return figures
 
 
 def distributions(view: View) -> Figures:
-    table, figures = _observations(view), {}
-    shown = table.sample(min(len(table), 5 * MOST_ROWS), random_state=0)
-    for name in table.columns[2:]:
-        trace = boxes(shown[name].groupby(shown["station"], observed=True), INK) | {"fillcolor": "#dfe6ec"}
-        stations = trace["y"]
+    stations, figures = view.comparison.measurements, {}
+    for name in _variables(view):
+        quantiles = {EVERY_STATION: box(_sample(view, name))} if view.is_large else {}
+        shown = view.shown(station for station, own in stations.items() if name in own.quantiles)
+        quantiles |= {title: stations[station].quantiles[name] for station, title in shown.items()}
+        trace = boxes(quantiles, INK) | {"fillcolor": "#dfe6ec"}
         title = view.titled("Ozone") if name == "o3" else f"{name} (as read)"
-        figures[name] = figure([trace], axis(title), rows(stations), height=height_for(len(stations)))
+        figures[name] = figure([trace], axis(title), rows(trace["y"]), height=height_for(len(trace["y"])))
     return figures
 
 
-def _over_stations(curves: pd.DataFrame, x: dict, y: str, **layout: object) -> Figure:
-    """A thin line per column, and their mean."""
+def _over_stations(view: View, curves: pd.DataFrame, x: dict, y: str, **layout: object) -> Figure:
+    """The columns' mean, over a thin line for each or, in a large network, over bands that hold most of them."""
     shared = {"x": curves.index, "mode": "lines", "showlegend": False}
-    traces = [shared | {"y": own, "name": name, "line": {"color": FAINT, "width": 1}} for name, own in curves.items()]
+    if view.is_large:
+        lowest, low, _, high, highest = np.transpose([box(row) for row in curves.to_numpy()])
+        traces = band({"x": curves.index}, lowest, highest, "90% of stations", INK, 0.1)
+        traces += band({"x": curves.index}, low, high, "half of them", INK, 0.2)
+    else:
+        thin = {"color": FAINT, "width": 1}
+        traces = [shared | {"y": own, "name": name, "line": thin} for name, own in curves.items()]
     mean = {"y": curves.mean(axis=1), "name": "mean", "line": {"color": INK, "width": 2.5}}
     return figure([*traces, shared | mean], x, axis(y), height=320, **layout)
 
 
-def _cycle(view: View, by: str) -> pd.DataFrame:
-    table = _observations(view)
-    if table.empty:
-        return table
-    means = table["o3"].groupby([getattr(table["time"].dt, by), table["station"]], observed=True).mean()
-    return means.unstack().rename(columns=str)
-
-
 def daily_cycle(view: View) -> Figures:
-    curves, x = _cycle(view, "hour"), axis("Hour of the day", dtick=3)
-    return {"": _over_stations(curves, x, view.titled("Mean ozone"))} if len(curves) > 1 else {}
+    curves = pd.DataFrame({name: own.by_hour for name, own in view.comparison.measurements.items()}).dropna(how="all")
+    x = axis("Hour of the day", dtick=3)
+    return {"": _over_stations(view, curves, x, view.titled("Mean ozone"))} if len(curves) > 1 else {}
 
 
 def monthly_cycle(view: View) -> Figures:
-    curves = _cycle(view, "month").rename(lambda month: MONTHS[month - 1])
-    return {"": _over_stations(curves, names("Month"), view.titled("Mean ozone"))} if len(curves) > 1 else {}
+    means = {name: own.by_month for name, own in view.comparison.measurements.items()}
+    curves = pd.DataFrame(means, MONTHS).dropna(how="all")
+    return {"": _over_stations(view, curves, names("Month"), view.titled("Mean ozone"))} if len(curves) > 1 else {}
 
 
 def correlations(view: View) -> Figures:
-    table = _observations(view).iloc[:, 2:]
-    if len(table.columns) < 2:
+    if len(variables := _variables(view)) < 2:
         return {}
-    matrix = table.sample(min(len(table), MOST_ROWS), random_state=0).corr()
+    matrix = pd.DataFrame({name: _sample(view, name) for name in variables}).corr()
     return {"": heatmap(matrix, "Pearson's r", **CORRELATION)}
 
 
 def memory(view: View) -> Figures:
-    stations = list(_stations(view))
+    """At the stations that have the commonest step."""
+    stations = view.comparison.measurements
     if not stations:
         return {}
-    step = pd.Series([step for _, _, step in stations]).mode().iloc[0]
-    lags, (name, size) = int(np.clip(3 * DAY / step, 30, 300)), ("days", DAY) if step >= DAY else ("hours", DAY / 24)
-    full, partial = {}, {}
-    for station, own, _ in stations:
-        series = pd.Series(on_clock(own["time"].to_numpy(), own["o3"].to_numpy(), step.to_numpy()))
-        full[station] = autocorrelation(series.to_numpy(), lags)
-        # Correlations from different sets of pairs make the recursion unstable, so here gaps are filled.
-        filled = series.interpolate(limit=6).fillna(series.mean())
-        partial[station] = partial_autocorrelation(autocorrelation(filled.to_numpy(), lags))
-    lag = np.arange(lags + 1) * (step / size)
-    charts = {"Autocorrelation": pd.DataFrame(full, lag), "Partial autocorrelation": pd.DataFrame(partial, lag)}
+    ((step, _),) = Counter(own.step for own in stations.values()).most_common(1)
+    stations = {name: own for name, own in stations.items() if own.step == step}
+    charts = {
+        "Autocorrelation": pd.DataFrame({name: own.autocorrelation for name, own in stations.items()}),
+        "Partial autocorrelation": pd.DataFrame({name: own.partial_autocorrelation for name, own in stations.items()}),
+    }
+    unit, size = ("days", DAY) if step >= DAY else ("hours", HOUR)
+    x = axis(f"Lag ({unit})")
     return {
-        title: _over_stations(curves.iloc[1:], axis(f"Lag ({name})"), title, shapes=[guide(y=0)])
+        title: _over_stations(view, curves.set_axis(curves.index * (step / size))[1:], x, title, shapes=[guide(y=0)])
         for title, curves in charts.items()
         if curves.notna().any(axis=None)
     }

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.residuals import on_clock
+from ozonelab.evaluation.by_station.measurements import box
+from ozonelab.evaluation.profiles import Excerpt
 from ozonelab.report.figure import (
     FAINT,
     GUIDE,
@@ -27,40 +28,33 @@ STEPS_SHOWN, POINTS = 336, 2000
 
 def over_time(view: View) -> Figures:
     excerpts = view.comparison.excerpts
-    stations = excerpts.groupby("station", sort=False) if len(excerpts) else []
-    return {station: _series(view, table) for station, table in stations}
+    return {name: _series(view, excerpts[station]) for station, name in view.shown(excerpts).items()}
 
 
-def _series(view: View, table: pd.DataFrame) -> Figure:
-    label, step, start = table["label"].iloc[0], view.launch.step, table["time"].iloc[0]
-    series = {
-        name: on_clock(table["time"].to_numpy(), table[name].to_numpy(), step.to_timedelta64())
-        for name in ("observed", "predicted", "lower", "upper")
-    }
+def _series(view: View, series: Excerpt) -> Figure:
+    label, step, start = series.label, view.launch.step, series.start
     x = {"x0": start.isoformat(), "dx": step.total_seconds() * 1000}
-    steps = len(series["observed"])
-    scattered = (table["time"].diff() > step).mean() > 0.3 or len(table) < 3
-    mode = "markers" if scattered else "lines"
+    steps, mode = len(series.observed), "markers" if series.scattered else "lines"
     traces = [
-        x | {"y": series["observed"], "name": "observed", "mode": mode, "line": {"color": INK, "width": 1.3}},
-        view.trace(label, name=label, y=series["predicted"], mode=mode, marker={"size": 5}, **x),
+        x | {"y": series.observed, "name": "observed", "mode": mode, "line": {"color": INK, "width": 1.3}},
+        view.trace(label, name=label, y=series.predicted, mode=mode, marker={"size": 5}, **x),
     ]
     traces[0]["marker"] = {"size": 5, "color": INK}
-    if table["lower"].notna().any():
+    if not np.isnan(series.lower).all():
         # Bars as wide as a step, as a filled area would run across the gaps.
-        bars = {"type": "bar", "base": series["lower"], "y": series["upper"] - series["lower"], "hoverinfo": "skip"}
+        bars = {"type": "bar", "base": series.lower, "y": series.upper - series.lower, "hoverinfo": "skip"}
         look = {"color": view.colour(label), "line": {"width": 0}}
-        edge = band(x, series["lower"], series["upper"], "prediction interval", view.colour(label), 0.2)
-        gaps = table["lower"].count() < steps
+        edge = band(x, series.lower, series.upper, "prediction interval", view.colour(label), 0.2)
+        gaps = np.isnan(series.lower).any()
         traces = (
             [x | bars | {"name": "prediction interval", "marker": look, "opacity": 0.25}] if gaps else edge
         ) + traces
     across = axis(type="date")
-    if len(table) > 2 * STEPS_SHOWN:
-        peak = np.nan_to_num(series["observed"], nan=-np.inf).argmax()
+    if len(series.lead) > 2 * STEPS_SHOWN:
+        peak = np.nan_to_num(series.observed, nan=-np.inf).argmax()
         first = start + step * int(np.clip(peak - STEPS_SHOWN // 2, 0, steps - STEPS_SHOWN))
         across["range"] = [first.isoformat(), (first + step * STEPS_SHOWN).isoformat()]
-    counts = table["lead"].value_counts()
+    counts = pd.Series(series.lead).value_counts()
     usual = counts.index[counts > counts.max() / 3]  # the test's first and last day have other leads
     (shortest, name), (longest, _) = view.span(usual.min()), view.span(usual.max())
     leads = f"{longest:g}" if shortest == longest else f"{shortest:g} to {longest:g}"
@@ -112,10 +106,7 @@ def conditional_quantiles(view: View) -> Figures:
 
 def error_boxes(view: View) -> Figures:
     errors = {label: table["predicted"] - table["observed"] for label, table in _samples(view)}
-    traces = [
-        boxes(values.groupby(pd.Categorical([label]).repeat(len(values))), view.colour(label))
-        for label, values in errors.items()
-    ]
+    traces = [boxes({label: box(values.to_numpy())}, view.colour(label)) for label, values in errors.items()]
     layout = {"showlegend": False, "shapes": [guide(x=0)], "height": max(height_for(len(errors)), 430)}
     return {"": figure(traces, axis(view.titled("Predicted − observed")), rows(errors), **layout)} if errors else {}
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.by_station.selection import MOST_SHOWN
 from ozonelab.evaluation.launch import CELL
 from ozonelab.report.figure import (
     CORRELATION,
@@ -39,7 +40,7 @@ def _searches(view: View) -> Iterator[tuple[str, pd.DataFrame, pd.Series]]:
     excess = (100 * (trials["value"] / values.transform("min") - 1))[values.transform("size") > 1]
     excess = excess[np.isfinite(excess)]
     for model in view.board["model"].unique():
-        own = trials.loc[excess.index].query("model == @model")["params"]
+        own = trials.loc[excess.index, "params"][trials["model"] == model]
         settings = pd.DataFrame([{name: _scalar(value) for name, value in params.items()} for params in own], own.index)
         if len((settings := settings.loc[:, settings.nunique() > 1]).columns):
             yield model, settings, excess[own.index]
@@ -171,6 +172,7 @@ def partial_dependence(view: View) -> Figures:
     for label, own in view.explanations.items():
         for name in pd.DataFrame([one.inputs for one in own.values()]).mean().sort_values(ascending=False).index:
             curves = {station: one.dependence[name] for station, one in own.items() if name in one.dependence}
+            curves = dict(list(curves.items())[:MOST_SHOWN])
             line = {"color": view.colour(label), "width": 2.5 if len(curves) == 1 else 1.2}
             traces = [
                 {"x": curve.values, "y": curve.ozone, "name": at, "mode": "lines", "line": line}

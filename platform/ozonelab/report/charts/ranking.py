@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.by_station.measurements import box
 from ozonelab.evaluation.launch import BASELINE
 from ozonelab.evaluation.significance import LEVEL
-from ozonelab.report.figure import DIVERGING, Figures, axis, figure, guide, heatmap, height_for, rows
+from ozonelab.report.figure import DIVERGING, Figures, axis, boxes, figure, guide, heatmap, height_for, rows
 from ozonelab.report.view import View
 from ozonelab.report.words import p_value
 
@@ -33,13 +34,33 @@ def intervals(view: View) -> Figures:
     return figures
 
 
+def over_stations(view: View) -> Figures:
+    """In a large network, how the stations' scores are distributed."""
+    cells, metric = view.comparison.cells, view.launch.metric
+    if not view.is_large or cells.empty:
+        return {}
+    labels, figures = _leading(view, view.ranked.index), {}
+    titles = {"skill": "Skill (%)", metric: view.score_title(metric, "Test "), "bias": view.titled("Bias"), "r2": "R²"}
+    for name, title in titles.items():
+        scores = cells.pivot(index="station", columns="label", values=name).astype(float)
+        scores *= 100 if name == "skill" else 1
+        varied = [label for label in labels if scores[label].nunique() > 1]
+        if traces := [boxes({label: box(scores[label].to_numpy())}, view.colour(label)) for label in varied]:
+            shapes = [guide(x=0)] if name in ("skill", "bias") else []
+            layout = {"height": height_for(len(varied)), "showlegend": False, "shapes": shapes}
+            figures[title] = figure(traces, axis(title), rows(varied), **layout)
+    return figures
+
+
 def by_station(view: View) -> Figures:
     cells = view.comparison.cells
-    if cells["station"].nunique() < 2:
+    shown = view.shown(sorted(cells["station"].unique()))
+    if len(shown) < 2:
         return {}
 
     def table(score: str) -> pd.DataFrame:
-        return cells.pivot(index="label", columns="station", values=score).reindex(view.ranked.index).astype(float)
+        scores = cells.pivot(index="label", columns="station", values=score).astype(float)
+        return scores.reindex(index=view.ranked.index, columns=list(shown)).rename(columns=shown)
 
     errors = table(view.launch.metric)
     behind = 100 * (errors / errors.min().where(errors.min() > 0) - 1)
