@@ -15,7 +15,9 @@ from ozonelab.sweep.runner.scratch import scratch_folder
 
 def test_ray_still_has_the_private_names_that_we_use():
     from ray._private import node, services, worker
+    from ray.job_submission import JobSubmissionClient
 
+    assert {"_upload_package_if_needed", "_package_exists"} <= set(dir(JobSubmissionClient))
     assert "ENABLE_RAY_CLUSTER" in inspect.getsource(services)
     for name in internals.SPARED_PROCESSES:
         assert f"self.{name}(" in inspect.getsource(node.Node)
@@ -53,7 +55,7 @@ def test_reservations_hold_and_one_that_cannot_is_refused_or_named(monkeypatch):
     def results(pool):
         ended = []
         while len(pool):
-            ended += filter(None, [pool.finished()])
+            ended += pool.finished(1)
         return [outcome.value for _, outcome in ended]
 
     with connection.connected(None, 2) as can_grow:

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import time
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from mlflow.entities import ViewType
 from toolkit import small_network
 
 import ozonelab
+from ozonelab.api import summary
 from ozonelab.api.progress import Reporter
 from ozonelab.cli.main import main
 from ozonelab.tracking.launches import stored_launch
@@ -169,21 +171,34 @@ def test_what_is_deleted_is_named_and_comes_back(name, launch):
 
 
 def test_a_sweep_shows_its_progress_and_survives_deletions(name, launch, monkeypatch):
-    progress = []
+    progress, summarise = [], summary.summarise
 
-    def meddle(reporter, waiting_for):
-        view = json.loads(Store().experiment(name).tags["mlflow.sharedViewState.leaderboard"])
-        shown = runs(name, json.loads(view["state"])["searchFilter"], ViewType.ALL)
-        (sweep,) = [run for run in shown if run.data.tags["kind"] == "sweep"]
-        progress.append((sweep.info.run_name, sum("rmse" in run.data.metrics for run in shown)))
+    def meddle(*_):
         for run in runs(name, "attributes.status = 'RUNNING'"):
             Store().client.delete_run(run.info.run_id)
 
+    def look():
+        view = json.loads(Store().experiment(name).tags["mlflow.sharedViewState.leaderboard"])
+        shown = runs(name, json.loads(view["state"])["searchFilter"], ViewType.ALL)
+        (sweep,) = [run for run in shown if run.data.tags["kind"] == "sweep"]
+        progress.append((int(sweep.info.run_name.split()[0]), sum("rmse" in run.data.metrics for run in shown)))
+
+    def summarise_once_shown(*arguments):
+        for _ in range(600):
+            look()
+            if progress[-1] == (0, 5):
+                break
+            time.sleep(0.1)
+        return summarise(*arguments)
+
     with monkeypatch.context() as patch:
-        patch.setattr(Reporter, "tick", meddle)
+        patch.setattr(Reporter, "tick", lambda *_: (look(), meddle()))
+        patch.setattr(Reporter, "advance", meddle)
+        patch.setattr(summary, "summarise", summarise_once_shown)
         first = launch()
     assert first.ok
-    assert set(progress) >= {(f"{5 - done} of 5 cells left", done) for done in range(6)}
+    assert progress[-1] == (0, 5)
+    assert all(5 - left <= shown for left, shown in progress)
     assert {run.info.status for run in runs(name)} == {"FINISHED"}
     assert len(as_the_ui_shows(name, 1)) == 5
 

@@ -7,7 +7,8 @@ import subprocess
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -39,63 +40,80 @@ def opened(store, name):
 
 
 def record_trial(runs, params=None, curve=()):
-    runs.start_sweep(1, "rmse")
+    runs.start_sweep(1, "rmse", [])
     recorder = runs.recorder(LABEL)
     trial = TrialRecord("trial", params or {"alpha": 1}, Status.OK, {"val_rmse": 2.0}, list(curve))
-    recorder.record_trial(trial, list(trial.params), {}, "host", "")
+    recorder.record_trial(trial, list(trial.params), {}, "host", "", lambda: None)
     recorder.end_tuning([trial])
+    runs.flush()
     return recorder
 
 
 def record_cell(runs, params=None, curve=()):
     recorder = record_trial(runs, params, curve)
     recorder.record_result("A", "result", params or {}, {"n": 9, "rmse": 2.0}, {}, {"notes.txt": b"x"}, "host")
-    runs.add(LABEL.key, recorder.close("search"))
+    recorder.close("search", partial(runs.add, LABEL.key))
+
+
+def earlier_trials(runs):
+    runs.look_up([LABEL.key])
+    runs.start_sweep(1, "rmse", [LABEL.key])
+    return runs.recorder(LABEL).earlier_trials()
 
 
 def statuses(store, name):
     return {run.info.status for run in store.runs(store.experiment(name).experiment_id, "")}
 
 
-@pytest.mark.parametrize("stride", [23, pytest.param(3, marks=pytest.mark.slow)])
-def test_no_run_stays_open_wherever_ctrl_c_falls(store, stride):
+@pytest.mark.parametrize(("through_client", "stride"), [(False, 3), pytest.param(True, 5, marks=pytest.mark.slow)])
+def test_no_run_stays_open_and_no_thread_goes_on_wherever_ctrl_c_falls(store, through_client, stride, monkeypatch):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for stop_at in itertools.count(1, stride):
-        name, statements = f"stopped {stride} {stop_at}", itertools.count(1)
-        store.create_experiment(name, "")
+    if through_client:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
+        store = Store()
+    left = [0]
 
-        def press(*_, statements=statements, stop_at=stop_at):
-            if next(statements) == stop_at:
-                signal.raise_signal(signal.SIGINT)
+    def press(*_):
+        left[0] -= 1
+        if left[0] == 0:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    if through_client:
         event.listen(Engine, "after_cursor_execute", press)
-        try:
-            with opened(store, name) as runs:
-                record_cell(runs)
-        except KeyboardInterrupt:
-            pass
-        finally:
-            event.remove(Engine, "after_cursor_execute", press)
+    else:
+        store.backend.connection.set_trace_callback(press)
+    for stop_at in itertools.count(1, stride):
+        name = f"stopped {stride} {stop_at}"
+        store.create_experiment(name, "")
+        left[0] = stop_at
+        with suppress(KeyboardInterrupt), opened(store, name) as runs:
+            record_cell(runs)
+        was_pressed, left[0] = left[0] <= 0, 0
         assert "RUNNING" not in statuses(store, name), stop_at
-        if next(statements) <= stop_at:
+        assert "ozonelab-tracking" not in {thread.name for thread in threading.enumerate()}
+        if not was_pressed:
             break
-    assert stop_at > 100
+    if through_client:
+        event.remove(Engine, "after_cursor_execute", press)
+    assert stop_at > 40
 
 
 def test_a_dead_hosts_runs_are_closed_and_its_trials_kept_but_a_live_hosts_are_left(store, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
     monkeypatch.setattr(open_runs, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(open_runs, "PROGRESS_SECONDS", 0.05)
     other = ExperimentRuns(store, store.create_experiment("replaced", "").experiment_id)
     other.owner = "the old head"
     record_trial(other)
     with opened(store, "replaced"):
         assert "KILLED" not in statuses(store, "replaced")
 
-    other.open_sweep().stop()
+    other.open_sweep().stop()  # as if its process had died
     monkeypatch.setattr(open_runs, "SILENT_SECONDS", 0.5)
     with opened(store, "replaced") as runs:
         assert statuses(store, "replaced") == {"FINISHED", "KILLED"}
-        assert list(runs.recorder(LABEL).earlier_trials()) == ["trial"]
+        assert list(earlier_trials(runs)) == ["trial"]
+    other.close()
 
 
 def test_long_curves_and_parameters_come_back_whole(store):
@@ -103,7 +121,7 @@ def test_long_curves_and_parameters_come_back_whole(store):
     with opened(store, "long") as runs:
         record_cell(runs, params, curve)
     with opened(store, "long") as runs:
-        trial = runs.recorder(LABEL).earlier_trials()["trial"]
+        trial = earlier_trials(runs)["trial"]
         assert runs.take_finished(LABEL.key, ["A"], "search")
         assert (trial.params, trial.curve, runs.current[LABEL.key, "A"].params) == (params, curve, params)
     stored = store.runs(runs.experiment_id, "")

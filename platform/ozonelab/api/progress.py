@@ -1,6 +1,7 @@
 """Progress on stderr: a bar on a terminal, and plain lines elsewhere."""
 
 import sys
+import threading
 import time
 from datetime import timedelta
 from typing import Self
@@ -17,6 +18,7 @@ class Reporter:
         """Trials and tests that this launch ran."""
         self._name, self._quiet = name, quiet
         self._total = self._done = 0
+        self._counting = threading.Lock()
         self._started = self._printed = time.monotonic()
         console = Console(stderr=True)
         self._live = (console.is_terminal or console.is_jupyter) and not quiet
@@ -52,11 +54,12 @@ class Reporter:
             self.say(f"{self._name}: up to {total:,} trials and tests to run")
 
     def advance(self, units: int, computed: bool) -> None:
-        self._done += units
-        if computed:
-            if not self.computed:
-                self._started = time.monotonic()
-            self.computed += units
+        with self._counting:
+            self._done += units
+            if computed:
+                if not self.computed:
+                    self._started = time.monotonic()
+                self.computed += units
 
     def tick(self, waiting_for: str) -> None:
         now, left = time.monotonic(), f"waiting for {waiting_for}" if waiting_for else "starting"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
 from ozonelab.evaluation.launch import SCORED, Status
@@ -16,7 +16,7 @@ from ozonelab.sweep.results import results_table
 from ozonelab.sweep.runner.workers import Workers
 from ozonelab.sweep.schedule import Steps, drive
 from ozonelab.tracking.experiment_runs import ExperimentRuns
-from ozonelab.tracking.recorder import CellLabel, is_explained, record_explanation
+from ozonelab.tracking.recorder import CellLabel
 
 if TYPE_CHECKING:
     from ozonelab.sweep.runner.pool import Pool
@@ -27,7 +27,9 @@ Skip = tuple[str, str, str, str]
 
 class Progress(Protocol):
     def start(self, total: int) -> None: ...
-    def advance(self, units: int, computed: bool) -> None: ...
+    def advance(self, units: int, computed: bool) -> None:
+        """Any thread may call it."""
+
     def tick(self, waiting_for: str) -> None: ...
     def say(self, text: str) -> None: ...
 
@@ -37,14 +39,19 @@ def skipped_key(skip: Skip) -> str:
 
 
 def sweep(plan: Plan, runs: ExperimentRuns, workers: Workers, progress: Progress) -> None:
-    """Ray starts only if there is something to compute."""
+    """Ray starts only if there is something to compute. When this returns, every result is stored."""
+    runs.look_up([*(cell.key for cell in plan.cells), *map(skipped_key, plan.skipped)])
     pending = [cell for cell in plan.cells if not runs.take_finished(cell.key, cell.stations, cell.search_key)]
     skips = [skip for skip in plan.skipped if not runs.take_finished(skipped_key(skip), skip[:1], skipped_key(skip))]
     if pending or skips:
         cells = len(plan.skipped) + sum(len(cell.stations) for cell in plan.cells)
-        runs.start_sweep(cells, plan.experiment.tuning.metric)
+        runs.start_sweep(cells, plan.experiment.tuning.metric, [cell.key for cell in pending if cell.search.space])
     for skip in skips:
         _record_skip(plan, runs, skip)
+
+    def tick(waiting_for: str) -> None:
+        runs.check()
+        progress.tick(waiting_for)
 
     with ExitStack() as stack:
 
@@ -68,31 +75,30 @@ def sweep(plan: Plan, runs: ExperimentRuns, workers: Workers, progress: Progress
                 if not users[cell.stations] and pool.cache_info().currsize:
                     pool().release(cell.stations)
 
-            drive(map(steps, cells), pool, progress.tick)
+            drive(map(steps, cells), pool, tick)
 
         if pending:
             progress.start(sum(cell.search.trials + 1 for cell in pending))
             run(pending, lambda cell: _sweep_cell(plan, runs, cell, progress))
+        runs.flush()
         to_explain = cells_to_explain(plan, results_table(plan, runs.current))
-        run(to_explain, lambda cell: _explain(runs, cell, progress.say))
+        cell_runs = [runs.current[cell.key, station] for cell in to_explain for station in cell.stations]
+        unexplained = runs.unexplained([run for run in cell_runs if run.status in SCORED])
+        run(to_explain, lambda cell: _explain(runs, cell, unexplained, progress.say))
+        runs.flush()
 
 
 def _sweep_cell(plan: Plan, runs: ExperimentRuns, cell: Cell, progress: Progress) -> Steps:
     from ozonelab.sweep.cell_sweep import CellSweep
 
     recorder = runs.recorder(_label(plan, cell.key, cell.stations, cell.model, cell.feature_set, _facts(cell)))
-    yield from CellSweep(cell, recorder, progress.advance).steps()
-    runs.add(cell.key, recorder.close(cell.search_key))
+    return CellSweep(cell, recorder, progress.advance).steps(partial(runs.add, cell.key))
 
 
-def _explain(runs: ExperimentRuns, cell: Cell, say: Callable[[str], None]) -> Steps:
+def _explain(runs: ExperimentRuns, cell: Cell, unexplained: set[str], say: Callable[[str], None]) -> Steps:
     """A failure is stored too, so that it neither fails the launch nor is tried on every rerun."""
     by_position = dict(enumerate(runs.current[cell.key, station] for station in cell.stations))
-    missing = {
-        position: run
-        for position, run in by_position.items()
-        if run.status in SCORED and not is_explained(runs.store, run.run_id)
-    }
+    missing = {position: run for position, run in by_position.items() if run.run_id in unexplained}
 
     def done(outcome: JobResult) -> None:
         problem = outcome.error or outcome.skipped
@@ -100,7 +106,7 @@ def _explain(runs: ExperimentRuns, cell: Cell, say: Callable[[str], None]) -> St
             say(f"Warning: {cell.model} with {cell.feature_set} at {cell.stations[0]} has no explanation: {problem}")
         for position, run in missing.items():
             explanation = None if problem else outcome.value[position]
-            record_explanation(runs.store, run.run_id, explanation, outcome.traceback or problem)
+            runs.record_explanation(run.run_id, explanation, outcome.traceback or problem)
 
     if missing:
         yield [Job.of(cell, explain_cell, (next(iter(missing.values())).params,), done)]
@@ -110,7 +116,7 @@ def _record_skip(plan: Plan, runs: ExperimentRuns, skip: Skip) -> None:
     station, model, feature_set, reason = skip
     recorder = runs.recorder(_label(plan, skipped_key(skip), [station], model, feature_set, {}))
     recorder.record_problem(Status.SKIPPED, reason)
-    runs.add(skipped_key(skip), recorder.close(skipped_key(skip)))
+    recorder.close(skipped_key(skip), partial(runs.add, skipped_key(skip)))
 
 
 def _facts(cell: Cell) -> dict[str, str]:

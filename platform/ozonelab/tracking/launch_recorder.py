@@ -8,17 +8,19 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
-from mlflow.entities import ViewType
 
 from ozonelab.evaluation.launch import BASELINE, PAIR, SCORED
 from ozonelab.tracking import links
+from ozonelab.tracking.backend import DISCARDED, RunContent, RunStatus, View
 from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.launches import KEY, NUMBER, Overview, StoredLaunch, every_launch, highest_removed, stored_number
 from ozonelab.tracking.provenance import Provenance
 from ozonelab.tracking.records import OWNER
-from ozonelab.tracking.store import DESCRIPTION, DISCARDED, FORMAT, Store
+from ozonelab.tracking.store import DESCRIPTION, FORMAT, Store
 
 _FORMAT_1_NOTE = re.compile(r"The latest launch: \[report\]\(\S+\), \[leaderboard\]\(\S+\)")
 _FORMAT_1_NAME = re.compile(r"Report, \d{4}-\d\d-\d\d \d\d:\d\d")
@@ -34,11 +36,11 @@ class NewLaunch:
     results: pd.DataFrame
     """`run_id` names every cell's run, skipped ones included."""
     leaderboard: pd.DataFrame
-    files: Mapping[str, str | bytes]
+    files: Mapping[str, str | bytes | Path]
 
 
 def launches_so_far(runs: ExperimentRuns, name: str) -> list[StoredLaunch]:
-    experiment = runs.store.client.get_experiment(runs.experiment_id)
+    experiment = runs.store.backend.experiment(runs.experiment_id)
     return [launch for launch in every_launch(runs.store, experiment, name) if not launch.removed]
 
 
@@ -51,22 +53,20 @@ def record_launch(runs: ExperimentRuns, name: str, new: NewLaunch) -> StoredLaun
     runs.open_sweep()
     tags = {"kind": "launch", KEY: new.key, "ozonelab.format": str(FORMAT), OWNER: runs.owner, "metric": new.metric}
     tags["mlflow.user"] = os.environ.get("MLFLOW_TRACKING_USERNAME") or os.environ.get("USER", "")
-    run_id = store.open_run(experiment_id, "Launch", tags)
-    store.save(run_id, {**new.files, "provenance.json": json.dumps(asdict(new.provenance), indent=1)})
+    files = {**new.files, "provenance.json": json.dumps(asdict(new.provenance), indent=1)}
+    run_id = store.create_run(experiment_id, RunContent("Launch", tags, files=files))
     number = claim_number(store, experiment_id, run_id)
 
     logged = {run.run_id: run.skill for run in runs.current.values()}
     skill = _mark_cells(store, experiment_id, number, new.results, new.leaderboard, logged)
-    _describe(store, experiment_id, run_id, number, overview, new.provenance.finding, "")
-    simulated = str(bool(new.results["simulated"].any())).lower()
-    store.log(run_id, {"cells": len(new.results)}, {"format": FORMAT}, {"command": new.command, "simulated": simulated})
-    store.rename_run(run_id, _name(number, overview))
     view = links.launch_view(number, new.metric, skill)
-    views = [view, links.as_latest(view[1]), links.launches_view()]
     own = {"ozonelab.launched": str(time.time()), "ozonelab.format": str(FORMAT), "ozonelab.name": name}
-    for tag, value in [*views, *own.items()]:
-        store.tag_experiment(experiment_id, tag, value)
-    store.close_run(run_id)
+    store.tag_experiment(experiment_id, view | links.as_latest(*view.values()) | links.launches_view() | own)
+    tags = _description(experiment_id, run_id, number, overview, new.provenance.finding, "")
+    tags |= {"command": new.command, "simulated": str(bool(new.results["simulated"].any())).lower()}
+    params = overview.params() | {"launch": number, "format": FORMAT}
+    metrics = {"cells": len(new.results)}
+    store.update_run(run_id, RunContent(_name(number, overview), tags, params, metrics, status=RunStatus.FINISHED))
     return next(launch for launch in launches_so_far(runs, name) if launch.run_id == run_id)
 
 
@@ -77,31 +77,31 @@ def upgrade(launches: list[StoredLaunch]) -> None:
             continue
         store, experiment_id, number = launch.store, launch.experiment_id, launch.number
         results, overview = launch.table("results").dropna(subset="run_id"), launch.overview(previous)
-        cells = store.runs_among(experiment_id, list(results["run_id"]), ViewType.ALL)
+        cells = store.runs_among(experiment_id, list(results["run_id"]), View.ALL)
         logged = {run.info.run_id: run.data.metrics.get("skill") for run in cells}
         present = results[results["run_id"].isin(logged)]
         skill = _mark_cells(store, experiment_id, number, present, launch.table("leaderboard"), logged)
-        store.tag_experiment(experiment_id, *links.launch_view(number, launch.metric, skill))
-        store.tag_experiment(experiment_id, *links.launches_view())
-        if _FORMAT_1_NOTE.fullmatch(store.client.get_experiment(experiment_id).tags.get(DESCRIPTION, "")):
-            store.tag_experiment(experiment_id, DESCRIPTION, "")
+        store.tag_experiment(experiment_id, links.launch_view(number, launch.metric, skill) | links.launches_view())
+        if _FORMAT_1_NOTE.fullmatch(store.backend.experiment(experiment_id).tags.get(DESCRIPTION, "")):
+            store.tag_experiment(experiment_id, {DESCRIPTION: ""})
         for run in launch.runs:
             if _FORMAT_1_NAME.fullmatch(run.info.run_name):
-                store.rename_run(run.info.run_id, _name(number, overview), revive=False)
+                store.update_run(run.info.run_id, RunContent(_name(number, overview)), revive=False)
             if "launch" not in run.data.params:
-                _describe(
-                    store, experiment_id, run.info.run_id, number, overview, [], run.data.tags.get(DESCRIPTION, "")
-                )
+                typed = run.data.tags.get(DESCRIPTION, "")
+                tags = _description(experiment_id, run.info.run_id, number, overview, [], typed)
+                store.log(run.info.run_id, params=overview.params(), tags=tags, revive=False)
+                store.log(run.info.run_id, params={"launch": number}, revive=False)
 
 
 def claim_number(store: Store, experiment_id: str, run_id: str) -> int:
     """MLflow has no counter, so we claim a number and then look. Of two with the same, the later sees the other."""
 
     def taken() -> set[int]:
-        runs = store.runs(experiment_id, f"tags.`{KEY}` != ''", ViewType.ALL)
+        runs = store.tagged(experiment_id, KEY, view=View.ALL)
         # The number of a launch that was cut short is free again.
         kept = [run for run in runs if run.info.run_id != run_id and DISCARDED not in run.data.tags]
-        return {highest_removed(store.client.get_experiment(experiment_id).tags), *map(stored_number, kept)}
+        return {highest_removed(store.backend.experiment(experiment_id).tags), *map(stored_number, kept)}
 
     while True:
         number = max(taken()) + 1
@@ -127,17 +127,21 @@ def _mark_cells(
     tag, skills = links.launch_tag(number), dict(zip(results["run_id"], results["skill"].astype(float), strict=True))
     known = {run_id: value for run_id, value in logged.items() if value is not None and run_id in skills}
     name = "skill" if all(math.isclose(skills[run_id], value) for run_id, value in known.items()) else f"skill_{number}"
-    # A launch that was cut short may have marked other cells with this number.
-    for run in store.runs(experiment_id, f"tags.{tag} != ''"):
-        if run.info.run_id not in skills:
-            store.log(run.info.run_id, tags={tag: ""})
     places = leaderboard.reindex(columns=[*PAIR, "best", "knows_more"])
-    for row in results.merge(places, on=PAIR, how="left").to_dict("records"):
-        run_id = row["run_id"]
-        metrics = {} if run_id in known else {"skill": skills[run_id]}
-        if name != "skill":
-            metrics[name] = skills[run_id]
-        store.log(run_id, metrics, tags={tag: _remark(row)}, revive=False)
+    cells = results.reindex(columns=[*PAIR, "run_id", "status", "reason", "baseline"]).merge(
+        places, on=PAIR, how="left"
+    )
+    with store.writers() as writers:
+        # A launch that was cut short may have marked other cells with this number.
+        for run in store.tagged(experiment_id, tag):
+            if run.info.run_id not in skills:
+                writers.submit(partial(store.log, run.info.run_id, tags={tag: ""}))
+        for row in cells.to_dict("records"):
+            run_id = row["run_id"]
+            metrics = {} if run_id in known else {"skill": skills[run_id]}
+            if name != "skill":
+                metrics[name] = skills[run_id]
+            writers.submit(partial(store.log, run_id, metrics, tags={tag: _remark(row)}, revive=False))
     return name
 
 
@@ -152,17 +156,16 @@ def _remark(cell: Mapping) -> str:
     return f"{role}, skill against {cell['baseline']}" if isinstance(cell["baseline"], str) else role
 
 
-def _describe(
-    store: Store, experiment_id: str, run_id: str, number: int, overview: Overview, finding: list[str], typed: str
-) -> None:
+def _description(
+    experiment_id: str, run_id: str, number: int, overview: Overview, finding: list[str], typed: str
+) -> dict[str, str]:
+    """The tags that the UI shows of a launch."""
     report, cells = links.report_link(experiment_id, run_id), links.view_link(experiment_id, links.launch_tag(number))
     lines = [typed, f"[Report]({report}) · [Leaderboard]({cells})", *map(_literal, finding)]
     summary = (
         links.summary(overview.metric, float(overview.validation), float(overview.test)) if overview.winner else ""
     )
-    tags = {DESCRIPTION: "\n\n".join(filter(None, lines)), links.SUMMARY: summary}
-    store.log(run_id, params=overview.params(), tags=tags, revive=False)
-    store.log(run_id, params={"launch": number}, revive=False)
+    return {DESCRIPTION: "\n\n".join(filter(None, lines)), links.SUMMARY: summary}
 
 
 def _name(number: int, overview: Overview) -> str:

@@ -9,14 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from mlflow.entities import Experiment, Run, ViewType
-from mlflow.exceptions import MlflowException
 
 from ozonelab.errors import TrackingError
 from ozonelab.spec.yaml_text import parse_yaml
+from ozonelab.tracking.backend import Experiment, Run, RunStatus, View, is_deleted
 from ozonelab.tracking.links import LATEST, launch_tag, view_link, view_tag
 from ozonelab.tracking.provenance import Provenance, changes, dotted
-from ozonelab.tracking.store import Store, check_format, is_deleted
+from ozonelab.tracking.store import Store, check_format, store_errors
 
 KEY, NUMBER = "ozonelab.launch", "ozonelab.number"
 REMOVED = "ozonelab.removed."
@@ -104,8 +103,8 @@ class StoredLaunch:
     def cell_file(self, run_id: str, name: str) -> bytes:
         try:
             return self.store.read(run_id, name)
-        except (MlflowException, OSError):
-            if self.store.runs_among(self.experiment_id, [run_id], ViewType.ALL):
+        except store_errors():
+            if self.store.runs_among(self.experiment_id, [run_id], View.ALL):
                 raise
             raise TrackingError(f"a cell of launch {self.number} was erased from MLflow. Run it again.") from None
 
@@ -113,7 +112,7 @@ class StoredLaunch:
         return pd.read_parquet(io.BytesIO(self.cell_file(run_id, f"{name}.parquet")))
 
     def deleted_cells(self, run_ids: Iterable[str]) -> list[Run]:
-        return self.store.runs_among(self.experiment_id, sorted(set(run_ids)), ViewType.DELETED_ONLY)
+        return self.store.runs_among(self.experiment_id, sorted(set(run_ids)), View.DELETED)
 
     def require_cells(self, run_ids: Iterable[str]) -> None:
         """A cell that a user has deleted in the UI must not be put to work."""
@@ -147,7 +146,7 @@ class StoredLaunch:
         cells = results.dropna(subset="run_id")
         # Climatology reads ozone alone, so its fingerprint does not change with the feature sets.
         telling = {*cells.loc[cells["model"] == "climatology", "run_id"], *cells.drop_duplicates("model")["run_id"]}
-        runs = self.store.runs_among(self.experiment_id, sorted(telling), ViewType.ALL)
+        runs = self.store.runs_among(self.experiment_id, sorted(telling), View.ALL)
         tags = [run.data.tags for run in runs if run.data.tags.keys() >= _PROVENANCE_TAGS]
         versions = tags[0]["versions"] if tags else ""
         return Provenance(
@@ -169,7 +168,7 @@ def describe_source(sources: Iterable[str], stations: int) -> str:
 
 def every_launch(store: Store, experiment: Experiment, name: str) -> list[StoredLaunch]:
     """The finished ones in order, deleted ones included. Those of format 1 are numbered by their time."""
-    runs = store.runs(experiment.experiment_id, f"tags.`{KEY}` != '' and attributes.status = 'FINISHED'", ViewType.ALL)
+    runs = store.tagged(experiment.experiment_id, KEY, view=View.ALL, status=RunStatus.FINISHED)
     by_number: dict[int, list[Run]] = {}
     for run in reversed(runs):
         if stored := stored_number(run):

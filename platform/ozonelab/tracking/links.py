@@ -18,8 +18,8 @@ SUMMARY = "mlflow.source.name"
 """The UI falls back to its default columns after Back or a reload. Of those, only Source can hold a run's scores."""
 _RUN_NAME = "attributes.`Run Name`"
 _WIDE = 260
-View = tuple[str, str]
-"""The key and the value of an experiment's tag."""
+SavedView = dict[str, str]
+"""The experiment's tag that holds it."""
 
 
 def launch_tag(number: int) -> str:
@@ -31,24 +31,24 @@ def view_tag(view: str) -> str:
     return _VIEW_TAG + view
 
 
-def launch_view(number: int, metric: str, skill: str) -> View:
+def launch_view(number: int, metric: str, skill: str) -> SavedView:
     """A launch's cells, the best on validation first."""
     tag = launch_tag(number)
     columns = _cell_columns(metric, f"metrics.`{skill}`", f"tags.`{tag}`")
     return _view(tag, f"Launch {number}", f"tags.{tag} != ''", f"metrics.`val_{metric}`", True, columns)
 
 
-def sweep_view(tag: str, run_id: str, metric: str) -> View:
+def sweep_view(tag: str, run_id: str, metric: str) -> SavedView:
     """A running sweep's own run, which says how many cells are left, and under it the cells that have ended."""
     columns = _cell_columns(metric, "metrics.`cells_left`", "tags.`outcome`")
     return _view(LATEST, "Latest launch", f"tags.`{tag}` = '{run_id}'", "tags.`kind`", False, columns)
 
 
-def as_latest(stored_view: str) -> View:
-    return view_tag(LATEST), json.dumps(json.loads(stored_view) | {"name": "Latest launch"})
+def as_latest(stored_view: str) -> SavedView:
+    return {view_tag(LATEST): json.dumps(json.loads(stored_view) | {"name": "Latest launch"})}
 
 
-def launches_view() -> View:
+def launches_view() -> SavedView:
     columns = {"params.`changed`": 2 * _WIDE, "params.`data`": 2 * _WIDE}
     return _view(LAUNCHES, "All launches", "tags.kind = 'launch'", "attributes.start_time", False, columns)
 
@@ -90,7 +90,7 @@ def _cell_columns(metric: str, number: str, remark: str) -> dict[str, int]:
     }
 
 
-def _view(view: str, title: str, condition: str, order: str, ascending: bool, columns: dict[str, int]) -> View:
+def _view(view: str, title: str, condition: str, order: str, ascending: bool, columns: dict[str, int]) -> SavedView:
     """`columns` gives their order and their widths."""
     widths = {_RUN_NAME: _WIDE + 40} | columns
     state = {
@@ -101,4 +101,5 @@ def _view(view: str, title: str, condition: str, order: str, ascending: bool, co
         "columnOrder": list(widths),
         "columnWidths": widths,
     }
-    return view_tag(view), json.dumps({"name": title, "createdAt": int(time.time() * 1000), "state": json.dumps(state)})
+    saved = {"name": title, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    return {view_tag(view): json.dumps(saved)}

@@ -4,20 +4,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-
-from mlflow.entities import Run
+from functools import partial
 
 from ozonelab.errors import TrackingError
+from ozonelab.tracking.backend import Run, RunContent, RunStatus, View
 from ozonelab.tracking.links import SUMMARY, sweep_view
 from ozonelab.tracking.records import CELL_KEY, OWNER
 from ozonelab.tracking.signals import uninterrupted
 from ozonelab.tracking.store import Store, plain_errors, server_uri
 
 HEARTBEAT_SECONDS = 3
+PROGRESS_SECONDS = 1
 SILENT_SECONDS = 20
 """A sweep on another host that gives no sign of life for this long is taken for dead."""
 _HEARTBEAT = "ozonelab.heartbeat"
-_RUNNING = "attributes.status = 'RUNNING'"
 
 
 class SweepRun:
@@ -25,50 +25,54 @@ class SweepRun:
 
     def __init__(self, store: Store, experiment_id: str, owner: str) -> None:
         self._store, self._experiment_id = store, experiment_id
-        self._tag = f"ozonelab.sweep.{owner}"
-        self._cells = self._ended = 0
+        self._cells = 0
+        self._count_ended: Callable[[], int] = lambda: 0
         self._stopped = threading.Event()
         tags = {"kind": "sweep", OWNER: owner, _HEARTBEAT: str(time.time())}
         self.run_id = store.open_run(experiment_id, "Starting", tags)
-        self._heart = threading.Thread(target=self._beat, daemon=True)
-        if server_uri():
-            self._heart.start()
+        self._tag = f"ozonelab.sweep.{owner}"
+        self.tags = {self._tag: self.run_id}
+        """They add a cell to the sweep's view."""
+        self._thread = threading.Thread(target=self._keep_showing, name="ozonelab-tracking", daemon=True)
+        self._thread.start()
 
-    def start(self, cells: int, metric: str) -> None:
-        self._cells = cells
-        self._store.log(self.run_id, tags={self._tag: self.run_id})
-        self._store.tag_experiment(self._experiment_id, *sweep_view(self._tag, self.run_id, metric))
-        self._store.tag_experiment(self._experiment_id, "ozonelab.launched", str(time.time()))
-
-    def show(self, run_ids: list[str]) -> None:
-        """Add cells that have ended to the sweep's view."""
-        for run_id in run_ids:
-            self._store.log(run_id, tags={self._tag: self.run_id}, revive=False)
-        self._ended += len(run_ids)
-        left = self._cells - self._ended
-        self._store.log(self.run_id, {"cells_left": left}, tags={SUMMARY: f"{self._ended} of {self._cells} done"})
-        self._store.rename_run(self.run_id, f"{left} of {self._cells} cells left")
+    def start(self, cells: int, metric: str, count_ended: Callable[[], int]) -> None:
+        self._store.update_run(self.run_id, _progress(count_ended(), cells, self.tags))
+        view = sweep_view(self._tag, self.run_id, metric)
+        self._store.tag_experiment(self._experiment_id, view | {"ozonelab.launched": str(time.time())})
+        self._count_ended, self._cells = count_ended, cells
 
     def stop(self) -> None:
         self._stopped.set()
-        if self._heart.is_alive():
-            self._heart.join(HEARTBEAT_SECONDS)
+        self._thread.join()
 
-    def _beat(self) -> None:
-        while not self._stopped.wait(HEARTBEAT_SECONDS):
+    def _keep_showing(self) -> None:
+        shown, beaten = 0, time.monotonic()
+        while not self._stopped.wait(PROGRESS_SECONDS):
             with suppress(TrackingError), plain_errors():  # the sweep itself reports a lost server
-                self._store.log(self.run_id, tags={_HEARTBEAT: str(time.time())}, revive=False)
+                beat, ended = {_HEARTBEAT: str(time.time())}, self._count_ended()
+                if self._cells and ended != shown:
+                    self._store.update_run(self.run_id, _progress(ended, self._cells, beat))
+                    shown, beaten = ended, time.monotonic()
+                elif server_uri() and time.monotonic() > beaten + HEARTBEAT_SECONDS:
+                    self._store.log(self.run_id, tags=beat, revive=False)
+                    beaten = time.monotonic()
+
+
+def _progress(ended: int, cells: int, tags: dict[str, str]) -> RunContent:
+    tags = tags | {SUMMARY: f"{ended} of {cells} done"}
+    return RunContent(f"{cells - ended} of {cells} cells left", tags, metrics={"cells_left": cells - ended})
 
 
 def has_open_sweep(store: Store, experiment_id: str) -> bool:
-    return bool(store.runs(experiment_id, f"tags.`{_HEARTBEAT}` != '' and {_RUNNING}"))
+    return bool(store.tagged(experiment_id, _HEARTBEAT, status=RunStatus.RUNNING))
 
 
 def live_owners(store: Store, experiment_id: str, owner: str, say: Callable[[str], None]) -> set[str]:
     """Those but `owner` whose sweeps are at work. Hosts' clocks differ, so it waits for a heartbeat to change."""
 
     def heartbeats() -> dict[str, Run]:
-        runs = store.runs(experiment_id, f"tags.`{_HEARTBEAT}` != '' and {_RUNNING}")
+        runs = store.tagged(experiment_id, _HEARTBEAT, status=RunStatus.RUNNING)
         return {run.info.run_id: run for run in runs if run.data.tags.get(OWNER) != owner}
 
     silent, live = heartbeats(), set()
@@ -87,23 +91,21 @@ def live_owners(store: Store, experiment_id: str, owner: str, say: Callable[[str
 def close_dead_runs(store: Store, experiment_id: str, owner: str, say: Callable[[str], None]) -> None:
     """Close what earlier sweeps of this owner left open, and what those on hosts that have gone silent did."""
     # Listed first: a sweep that starts during the wait has no run among these.
-    found = store.runs(experiment_id, f"tags.`{OWNER}` != '' and {_RUNNING}")
+    found = store.tagged(experiment_id, OWNER, status=RunStatus.RUNNING)
     live = live_owners(store, experiment_id, owner, say) if found else set()
     dead = [run.info.run_id for run in found if run.data.tags[OWNER] not in live]
-    for run in store.runs_among(experiment_id, dead):
-        if run.info.status == "RUNNING":
-            _close(store, run)
+    _close(store, [run for run in store.runs_among(experiment_id, dead) if run.info.status == RunStatus.RUNNING])
 
 
 @uninterrupted()
 def close_own_runs(store: Store, experiment_id: str, owner: str) -> None:
-    for run in store.runs(experiment_id, f"tags.`{OWNER}` = '{owner}' and {_RUNNING}"):
-        _close(store, run)
+    _close(store, store.tagged(experiment_id, OWNER, [owner], View.ALL, RunStatus.RUNNING))
 
 
 @uninterrupted()
-def _close(store: Store, run: Run) -> None:
+def _close(store: Store, runs: list[Run]) -> None:
     """A cell's run stays, as the parent of its finished trials. Any other that was cut short goes."""
-    store.close_run(run.info.run_id, "KILLED")
-    if CELL_KEY not in run.data.tags:
-        store.discard(run.info.run_id)
+    with store.writers() as writers:
+        for run in runs:
+            killed = RunContent(status=RunStatus.KILLED, discard=CELL_KEY not in run.data.tags)
+            writers.submit(partial(store.update_run, run.info.run_id, killed, revive=False))

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
-from mlflow.entities import Run
-
 from ozonelab.evaluation.launch import Status
-from ozonelab.tracking.store import LONGEST_VALUE, Store
+from ozonelab.tracking.backend import LONGEST_VALUE, Run, RunStatus
+from ozonelab.tracking.store import Store
 
 PARENT = "mlflow.parentRunId"
 OWNER = "ozonelab.owner"
@@ -48,6 +48,8 @@ class CellRun:
     failed_trials: int = 0
     skill: float | None = None
     """As the first launch that held the cell logged it."""
+    is_new: bool = False
+    """Tested in this launch, so that it has no explanation yet."""
 
 
 def read_trial(store: Store, run: Run) -> TrialRecord | None:
@@ -65,11 +67,11 @@ def read_cell(store: Store, run: Run) -> CellRun | None:
     """None if it is still open, or if its tags were edited beyond use."""
     tags = run.data.tags
     try:
-        if run.info.status == "RUNNING":
+        if run.info.status == RunStatus.RUNNING:
             return None
-        if run.info.status == "KILLED":
+        if run.info.status == RunStatus.KILLED:
             return CellRun(run.info.run_id, tags["station"])
-        scores = {name: value for name, value in run.data.metrics.items() if not _NOT_A_SCORE.fullmatch(name)}
+        scores = {name: value for name, value in run.data.metrics.items() if _is_score(name)}
         return CellRun(
             run.info.run_id,
             run.data.params["station"],
@@ -84,6 +86,11 @@ def read_cell(store: Store, run: Run) -> CellRun | None:
         )
     except (KeyError, ValueError):
         return None
+
+
+@lru_cache(maxsize=1000)
+def _is_score(name: str) -> bool:
+    return not _NOT_A_SCORE.fullmatch(name)
 
 
 def pack(values: Mapping[str, object]) -> tuple[dict[str, str], dict[str, str]]:

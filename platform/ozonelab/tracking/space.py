@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from mlflow.entities import Run, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from ozonelab.errors import TrackingError
 from ozonelab.tracking import links
+from ozonelab.tracking.backend import DISCARDED, Run, View
 from ozonelab.tracking.champions import runs_in_use
 from ozonelab.tracking.database import compact
 from ozonelab.tracking.experiment_runs import this_owner, turn_at
@@ -21,7 +21,7 @@ from ozonelab.tracking.launch_recorder import upgrade
 from ozonelab.tracking.launches import REMOVED, StoredLaunch, choose, every_launch
 from ozonelab.tracking.open_runs import live_owners
 from ozonelab.tracking.records import CELL_KEY, PARENT, TRIAL_OF
-from ozonelab.tracking.store import DISCARDED, Store, server_uri, without_login
+from ozonelab.tracking.store import Store, server_uri, without_login
 
 _RUNS_PER_PURGE = 2000
 
@@ -89,7 +89,7 @@ def remove_launches(store: Store, name: str, numbers: Collection[int], say: Call
         marks = [links.launch_tag(launch.number) for launch in staying]
         cells = [run for run in cells if not any(run.data.tags.get(mark) for mark in marks)]
         _forget(store, experiment_id, going, staying)
-        discarded = store.runs(experiment_id, f"tags.`{DISCARDED}` = 'true'", ViewType.DELETED_ONLY)
+        discarded = store.tagged(experiment_id, DISCARDED, view=View.DELETED)
         runs = [*_spare_trials(store, experiment_id, cells), *cells, *discarded, *own]
         return Removed([launch.number for launch in going], len(runs), _erase(store, runs))
 
@@ -99,29 +99,29 @@ def _needed_runs(launch: StoredLaunch) -> set[str]:
 
 
 def _marked(launch: StoredLaunch) -> list[Run]:
-    return launch.store.runs(launch.experiment_id, f"tags.{links.launch_tag(launch.number)} != ''", ViewType.ALL)
+    return launch.store.tagged(launch.experiment_id, links.launch_tag(launch.number), view=View.ALL)
 
 
 def _forget(store: Store, experiment_id: str, going: Sequence[StoredLaunch], staying: Sequence[StoredLaunch]) -> None:
     tags = going[0].experiment.tags
     for launch in going:
-        store.tag_experiment(experiment_id, f"{REMOVED}{launch.number}", "true")
+        store.tag_experiment(experiment_id, {f"{REMOVED}{launch.number}": "true"})
         if (view := links.view_tag(links.launch_tag(launch.number))) in tags:
             store.client.delete_experiment_tag(experiment_id, view)
     if staying and (latest := tags.get(links.view_tag(links.launch_tag(staying[-1].number)))):
-        store.tag_experiment(experiment_id, *links.as_latest(latest))
+        store.tag_experiment(experiment_id, links.as_latest(latest))
 
 
 def _spare_trials(store: Store, experiment_id: str, cells: Sequence[Run]) -> list[Run]:
     """The trials under these cells that no other cell was chosen from. The rest move to a cell that was."""
     going, spare = {run.info.run_id for run in cells}, []
-    for key in {run.data.tags.get(CELL_KEY) for run in cells if "trials.json" in store.files(run.info.run_id)}:
+    for key in {run.data.tags.get(CELL_KEY, "") for run in cells if "trials.json" in store.files(run.info.run_id)}:
         heirs: dict[str, str] = {}
-        for cell in store.runs(experiment_id, f"tags.`{CELL_KEY}` = '{key}'", ViewType.ALL):
+        for cell in store.tagged(experiment_id, CELL_KEY, [key], View.ALL):
             run_id = cell.info.run_id
             if run_id not in going and "trials.json" in store.files(run_id):
                 heirs |= {trial.get("run_id"): run_id for trial in json.loads(store.read(run_id, "trials.json"))}
-        for trial in store.runs(experiment_id, f"tags.`{TRIAL_OF}` = '{key}'", ViewType.ALL):
+        for trial in store.tagged(experiment_id, TRIAL_OF, [key], View.ALL):
             if trial.data.tags.get(PARENT) not in going:
                 continue
             if heir := heirs.get(trial.info.run_id):

@@ -1,38 +1,43 @@
 """A connection to MLflow, and the few operations that ozonelab needs."""
 
-import math
 import os
 import re
 import shlex
 import sqlite3
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
-import requests
-from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, Experiment, Metric, Param, Run, RunTag, ViewType
-from mlflow.exceptions import MlflowException
-from mlflow.store.entities import PagedList
-from sqlalchemy.exc import SQLAlchemyError
-
-from ozonelab.errors import TrackingError, unknown
+from ozonelab.errors import OzonelabError, TrackingError, unknown
 from ozonelab.home import home
-from ozonelab.tracking.database import artifact_root, database_path, is_read_only, open_database
+from ozonelab.tracking import database
+from ozonelab.tracking.backend import (
+    DISCARDED,
+    LONGEST_VALUE,
+    Backend,
+    Experiment,
+    Run,
+    RunContent,
+    RunStatus,
+    View,
+    is_deleted,
+)
+from ozonelab.tracking.background import Background
+from ozonelab.tracking.database.tables import SqliteBackend
 from ozonelab.tracking.signals import uninterrupted
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+    from ozonelab.tracking.client import ClientBackend
 
 FORMAT = 2
 """The version of what is stored: runs' tags, artifacts and registered models."""
-LONGEST_VALUE = 5000
 DESCRIPTION = "mlflow.note.content"
-DISCARDED = "ozonelab.discarded"
-"""Marks a run that ozonelab deleted, as against one that a user deleted."""
 _PROBE_SECONDS = 5
-_IDS_PER_SEARCH = 100
-T = TypeVar("T")
 
 
 def server_uri() -> str | None:
@@ -48,8 +53,12 @@ def check_format(version: object, what: str) -> None:
         raise TrackingError(f"{what} was stored by a newer ozonelab, in format {version}. Upgrade ozonelab to open it.")
 
 
-def is_deleted(entity: Run | Experiment) -> bool:
-    return (entity.info if isinstance(entity, Run) else entity).lifecycle_stage != "active"
+def store_errors() -> tuple[type[Exception], ...]:
+    """Call it in the `except` clause, so that MLflow is imported only if something has failed."""
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    return MlflowException, SQLAlchemyError, sqlite3.Error, OSError
 
 
 @contextmanager
@@ -57,7 +66,9 @@ def plain_errors() -> Iterator[None]:
     """A full disk or a lost server as one message, without any password in it."""
     try:
         yield
-    except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
+    except (OzonelabError, KeyboardInterrupt, GeneratorExit):
+        raise
+    except store_errors() as error:
         if "error code 401" in str(error):
             raise TrackingError(
                 "MLflow refused the login. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
@@ -75,36 +86,60 @@ def plain_errors() -> Iterator[None]:
 
 
 class Store:
+    """The local store is read and written without MLflow, which takes two seconds to import."""
+
     def __init__(self, create: bool = False) -> None:
         """`create` is for commands that write: it makes the local store if there is none."""
-        self.read_only = not server_uri() and is_read_only()
+        self.read_only = not server_uri() and database.is_read_only()
         if create and self.read_only:
             raise TrackingError(
                 f"the store at {home()} is read-only. Set OZONELAB_HOME to a copy that you can write to."
             )
-        if not create and not server_uri() and not database_path().exists():
+        if not create and not server_uri() and not database.database_path().exists():
             raise TrackingError(
                 f"nothing has been run in {home()} yet. Start with `ozonelab run NAME`, or set OZONELAB_HOME."
             )
-        self.uri = server_uri() or open_database()
+        local = None if server_uri() else database.open_database()
+        self.uri = server_uri() or database.database_uri(local)
         self.is_http = self.uri.startswith(("http://", "https://"))
         if self.is_http:
             _probe(self.uri)
-        self.client = MlflowClient(self.uri, self.uri)
+        self._client_backend = client_backend = cache(partial(_client_backend, self.uri, self.is_http))
+        self.backend: Backend = (
+            SqliteBackend(local, lambda experiment_id: client_backend().restore_experiment(experiment_id))
+            if local and database.has_known_layout(local)
+            else client_backend()
+        )
 
-    def experiments(self, view: int = ViewType.ACTIVE_ONLY) -> list[Experiment]:
+    @cached_property
+    def client(self) -> "MlflowClient":
+        return self._client_backend().client
+
+    @property
+    def threads(self) -> int:
+        """How many may write or read at once."""
+        return self.backend.threads
+
+    def writers(self) -> Background:
+        return Background(self.threads, self.backend.batch)
+
+    def experiments(self, view: int = View.ACTIVE) -> list[Experiment]:
         """Ours, the most recently used first."""
-        ours = "tags.`ozonelab.format` LIKE '%'"
-        found = _every(lambda token: self.client.search_experiments(view, filter_string=ours, page_token=token))
-        return sorted(found, key=lambda one: one.tags.get("ozonelab.launched", ""), reverse=True)
+        found = self.backend.experiments("ozonelab.format")
+        shown = [one for one in found if view in (View.ALL, View.DELETED if is_deleted(one) else View.ACTIVE)]
+        return sorted(shown, key=lambda one: one.tags.get("ozonelab.launched", ""), reverse=True)
 
     def find_experiment(self, name: str) -> Experiment | None:
         """Also a deleted one, and one that was launched under this name and renamed in the UI."""
-        found = self.client.get_experiment_by_name(name)
+        found = self.backend.experiment_named(name)
         if found is None:
-            found = next((one for one in self.experiments(ViewType.ALL) if one.tags.get("ozonelab.name") == name), None)
-        if found is not None:
-            check_format(found.tags.get("ozonelab.format"), f"the experiment '{name}'")
+            found = next((one for one in self.experiments(View.ALL) if one.tags.get("ozonelab.name") == name), None)
+        if found is None:
+            return None
+        check_format(found.tags.get("ozonelab.format"), f"the experiment '{name}'")
+        if found.artifact_location != database.artifact_root():
+            # One that was created in the UI keeps its files in a place of its own, which only MLflow can reach.
+            self.backend = self._client_backend()
         return found
 
     def experiment(self, name: str) -> Experiment:
@@ -122,61 +157,63 @@ class Store:
         tags = {"ozonelab.format": str(FORMAT), "ozonelab.name": name, DESCRIPTION: description[:LONGEST_VALUE]}
         # Without this tag the UI opens in a mode that hides runs.
         tags["mlflow.experimentKind"] = "custom_model_development"
-        try:
-            self.client.create_experiment(name, None if self.is_http else artifact_root(), tags)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # a colleague was quicker
-                raise
+        self.backend.create_experiment(name, tags)
         return self.experiment(name)
 
     @uninterrupted()
-    def tag_experiment(self, experiment_id: str, name: str, value: str) -> None:
-        self._revive_experiment(experiment_id)
-        self.client.set_experiment_tag(experiment_id, name, value)
+    def tag_experiment(self, experiment_id: str, tags: Mapping[str, str]) -> None:
+        self.backend.tag_experiment(experiment_id, tags)
 
     def restore_runs(self, experiment_id: str, runs: Sequence[Run], condition: str) -> int:
         """Restore these, those that meet the condition, and the trials under them. Return how many were deleted."""
-        found = {run.info.run_id: run for run in [*runs, *self.runs(experiment_id, condition, ViewType.DELETED_ONLY)]}
+        found = {run.info.run_id: run for run in [*runs, *self.runs(experiment_id, condition, View.DELETED)]}
         deleted = [run_id for run_id, run in found.items() if is_deleted(run)]
         for parent in list(deleted):
-            children = self.runs(experiment_id, f"tags.`mlflow.parentRunId` = '{parent}'", ViewType.DELETED_ONLY)
+            children = self.runs(experiment_id, f"tags.`mlflow.parentRunId` = '{parent}'", View.DELETED)
             deleted += [run.info.run_id for run in children if DISCARDED not in run.data.tags]
         for run_id in deleted:
             self.client.restore_run(run_id)
         return len(deleted)
 
     def restore_experiment(self, experiment_id: str) -> None:
-        self.client.restore_experiment(experiment_id)
-        # MLflow brings back every run with it.
-        for run in self.runs(experiment_id, f"tags.`{DISCARDED}` = 'true'"):
-            self.client.delete_run(run.info.run_id)
+        self._client_backend().restore_experiment(experiment_id)
 
-    def runs(self, experiment_id: str, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
-        """The newest first."""
-        return _every(lambda token: self.client.search_runs([experiment_id], condition, view, page_token=token))
+    @uninterrupted()
+    def runs(self, experiment_id: str, condition: str, view: int = View.ACTIVE) -> list[Run]:
+        """Those that meet one of MLflow's filters, the newest first. `tagged` is quicker."""
+        return self._client_backend().search(experiment_id, condition, view)
 
-    def runs_among(self, experiment_id: str, run_ids: Sequence[str], view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
-        found = []
-        for start in range(0, len(run_ids), _IDS_PER_SEARCH):
-            listed = ", ".join(f"'{run_id}'" for run_id in run_ids[start : start + _IDS_PER_SEARCH])
-            found += self.runs(experiment_id, f"attributes.run_id IN ({listed})", view)
-        return found
+    @uninterrupted()
+    def tagged(
+        self,
+        experiment_id: str,
+        tag: str,
+        values: Collection[str] | None = None,
+        view: int = View.ACTIVE,
+        status: RunStatus | None = None,
+    ) -> list[Run]:
+        """The runs in which the tag has one of these values, or any but the empty one. The newest first."""
+        return self.backend.tagged(experiment_id, tag, values, View(view), status)
+
+    @uninterrupted()
+    def runs_among(self, experiment_id: str, run_ids: Sequence[str], view: int = View.ACTIVE) -> list[Run]:
+        return self.backend.among(experiment_id, run_ids, View(view)) if len(run_ids) else []
 
     @uninterrupted()
     def run(self, run_id: str) -> Run:
-        return self.client.get_run(run_id)
+        return self.backend.run(run_id)
 
     @uninterrupted()
-    def open_run(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> str:
-        def create() -> str:
-            return str(self.client.create_run(experiment_id, tags=dict(tags), run_name=name[:200]).info.run_id)
+    def create_run(self, experiment_id: str, content: RunContent) -> str:
+        return self.backend.create_run(experiment_id, content)
 
-        try:
-            return create()
-        except MlflowException:
-            if not self._revive_experiment(experiment_id):
-                raise
-            return create()
+    @uninterrupted()
+    def update_run(self, run_id: str, content: RunContent, revive: bool = True) -> None:
+        """Without `revive`, a run that a user has deleted stays deleted."""
+        self.backend.update_run(run_id, content, revive)
+
+    def open_run(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> str:
+        return self.create_run(experiment_id, RunContent(name, tags))
 
     def log(
         self,
@@ -184,102 +221,53 @@ class Store:
         metrics: Mapping[str, float] | None = None,
         params: Mapping[str, object] | None = None,
         tags: Mapping[str, str] | None = None,
-        curves: Mapping[str, Sequence[float]] | None = None,
         revive: bool = True,
     ) -> None:
-        """A metric that is undefined is left out. Without `revive`, a run that a user has deleted stays deleted."""
-        now = int(time.time() * 1000)
-        points = [(name, value, 0) for name, value in (metrics or {}).items()]
-        points += [
-            (f"{name}_loss", value, epoch)
-            for name, curve in (curves or {}).items()
-            for epoch, value in enumerate(curve)
-        ]
-        batch = (
-            [Metric(name, value, now, step) for name, value, step in points if math.isfinite(value)],
-            [Param(name, str(value)[:LONGEST_VALUE]) for name, value in (params or {}).items()],
-            [RunTag(name, value[:LONGEST_VALUE]) for name, value in (tags or {}).items()],
-        )
-        self._write(run_id, lambda: self.client.log_batch(run_id, *batch, synchronous=True), revive)
+        self.update_run(run_id, RunContent(tags=tags or {}, params=params or {}, metrics=metrics or {}), revive)
 
-    def log_dataset(self, run_id: str, name: str, fingerprint: str) -> None:
-        dataset = DatasetInput(Dataset(name[:200], fingerprint[:8] or "none", "ozonelab", "{}"))
-        self._write(run_id, lambda: self.client.log_inputs(run_id, [dataset]), revive=True)
+    def close_run(self, run_id: str, status: str = RunStatus.FINISHED) -> None:
+        self.update_run(run_id, RunContent(status=RunStatus(status)))
 
-    def close_run(self, run_id: str, status: str = "FINISHED", revive: bool = True) -> None:
-        self._write(run_id, lambda: self.client.set_terminated(run_id, status), revive)
-
-    def rename_run(self, run_id: str, name: str, revive: bool = True) -> None:
-        self._write(run_id, lambda: self.client.update_run(run_id, name=name[:200]), revive)
-
-    @uninterrupted()
     def discard(self, run_id: str) -> None:
         """Delete a run of ours that is no result."""
-        self.log(run_id, tags={DISCARDED: "true"})
-        self.client.delete_run(run_id)
+        self.update_run(run_id, RunContent(discard=True))
 
-    @uninterrupted()
-    def save(self, run_id: str, files: Mapping[str, str | bytes]) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            for name, content in files.items():
-                Path(folder, name).write_bytes(content.encode() if isinstance(content, str) else content)
-            self.client.log_artifacts(run_id, folder)
+    def save(self, run_id: str, files: Mapping[str, str | bytes | Path]) -> None:
+        self.update_run(run_id, RunContent(files=files), revive=False)
 
-    @uninterrupted()
     def files(self, run_id: str) -> dict[str, int]:
         """The names and sizes of a run's files."""
-        if (folder := _local_folder(run_id)).is_dir():
+        if (folder := database.run_folder(run_id)).is_dir():
             return {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
-        return {file.path: file.file_size or 0 for file in self.client.list_artifacts(run_id) if not file.is_dir}
+        with uninterrupted():
+            return {file.path: file.file_size or 0 for file in self.client.list_artifacts(run_id) if not file.is_dir}
 
-    @uninterrupted()
     def read(self, run_id: str, name: str) -> bytes:
-        # MLflow's download takes 20 ms even from this disk, and a report reads three files of every cell.
-        if (local := _local_folder(run_id) / name).is_file():
-            return local.read_bytes()
+        with self.fetched(run_id, name) as path:
+            return path.read_bytes()
+
+    @contextmanager
+    def fetched(self, run_id: str, name: str) -> Iterator[Path]:
+        """One of a run's files, to be read only: where it lies on this disk, or a download."""
+        if (local := database.run_folder(run_id) / name).is_file():
+            yield local
+            return
         with tempfile.TemporaryDirectory() as folder:
-            return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
-
-    @uninterrupted()
-    def _write(self, run_id: str, write: Callable[[], object], revive: bool) -> None:
-        """MLflow refuses to write to a deleted run, and a user may delete any run at any time."""
-        try:
-            write()
-        except MlflowException as error:
-            if "'active' state" not in str(error):
-                raise
-            run = self.client.get_run(run_id)
-            with_its_experiment = self._revive_experiment(run.info.experiment_id)
-            self.client.restore_run(run_id)
-            if revive and DISCARDED in run.data.tags:
-                self.client.delete_tag(run_id, DISCARDED)
-            write()
-            if not revive and not with_its_experiment:
-                self.client.delete_run(run_id)
-
-    def _revive_experiment(self, experiment_id: str) -> bool:
-        deleted = is_deleted(self.client.get_experiment(experiment_id))
-        if deleted:
-            self.restore_experiment(experiment_id)
-        return deleted
+            with uninterrupted():
+                downloaded = self.client.download_artifacts(run_id, name, folder)
+            yield Path(downloaded)
 
 
-@uninterrupted()
-def _every(page_at: Callable[[str | None], PagedList[T]]) -> list[T]:
-    page = page_at(None)
-    found = list(page)
-    while page.token:
-        page = page_at(page.token)
-        found += page
-    return found
+def _client_backend(uri: str, is_http: bool) -> "ClientBackend":
+    from ozonelab.tracking.client import ClientBackend
 
-
-def _local_folder(run_id: str) -> Path:
-    return home() / "artifacts" / run_id / "artifacts"
+    return ClientBackend(uri, None if is_http else database.artifact_root())
 
 
 def _probe(uri: str) -> None:
     """MLflow's client retries for minutes, which suits an outage in mid-sweep but not a wrong address."""
+    import requests
+
     try:
         requests.get(uri.rstrip("/") + "/health", timeout=_PROBE_SECONDS)
     except requests.exceptions.SSLError:

@@ -1,7 +1,9 @@
 """Every private name of Ray that ozonelab uses, and why. tests/sweep/test_runner.py fails when Ray changes one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
 
 SPARED_PROCESSES = ("start_monitor", "start_api_server", "start_log_monitor")
 
@@ -48,6 +50,18 @@ def node_runs_here() -> bool:
     from ray._private import services
 
     return bool(services.find_node_ids())
+
+
+def upload_packages(client: Any, folders: Iterable[Path]) -> list[str]:
+    """Their addresses on the cluster. Ray drops one that is not asked for in ten minutes, as on a slow line."""
+    addresses = []
+    for folder in folders:
+        addresses.append(
+            client._upload_package_if_needed(str(folder), include_gitignore=False, include_parent_dir=True)
+        )
+        for address in addresses:
+            client._package_exists(address)
+    return addresses
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import ray
@@ -23,6 +24,8 @@ TRIES = 3
 _GRACE_SECONDS = 10
 _IMPORT_SECONDS = 120
 _REFRESH_SECONDS = 1
+_FEW_TASKS = 16
+"""A wait takes time for each task that it covers, so among more than these, all that have ended are taken at once."""
 
 
 @contextmanager
@@ -41,27 +44,31 @@ def _time_limit(seconds: float) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _work(
-    function: Callable[..., Any],
-    seconds: float,
-    cpus: int,
-    preload: Callable[[], Any],
-    wanted: dict[str, str],
-    panel: Any,
-    *arguments: Any,
-) -> JobResult:
+@dataclass(frozen=True)
+class _Call:
+    """One argument, since Ray pickles each by itself."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    preload: Callable[[], Any]
+    seconds: float
+    cpus: int
+    versions: dict[str, str]
+
+
+def _work(call: _Call, panel: Any) -> JobResult:
     host = ray.util.get_node_ip_address()
     if not ray.get_gpu_ids():
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves every GPU in sight of a task that reserves none
     try:
         # The launch checked the nodes of its time, but this one may have joined since.
-        check_versions(f"the node {host}", versions(), wanted)
+        check_versions(f"the node {host}", versions(), call.versions)
         with warnings.catch_warnings(action="ignore"):
             # Only a process's first trial imports the libraries, so that must not count against it.
-            with _time_limit(max(seconds, _IMPORT_SECONDS)):
-                preload()
-            with _time_limit(seconds), threads.limit(cpus):
-                return JobResult(function(panel, *arguments), host=host)
+            with _time_limit(max(call.seconds, _IMPORT_SECONDS)):
+                call.preload()
+            with _time_limit(call.seconds), threads.limit(call.cpus):
+                return JobResult(call.function(panel, *call.arguments), host=host)
     except NotApplicable as error:
         return JobResult(skipped=str(error), host=host)
     except (Exception, SystemExit) as error:
@@ -74,10 +81,17 @@ def _work_on_gpu(*arguments: Any) -> JobResult:
     return _work(*arguments)
 
 
-# Ray would retry a task that ran out of memory without end, so the pool does the retrying.
-_on_cpu = ray.remote(max_retries=0)(_work)
-# A process keeps the first GPU that it uses, so it serves one trial and ends.
-_on_gpu = ray.remote(max_retries=0, max_calls=1)(_work_on_gpu)
+@cache
+def _remote(cpus: float, gpus: float, memory: float) -> Any:
+    """Made once for each size, since Ray checks the options anew at each call that gives some."""
+    # Ray would retry a task that ran out of memory without end, so the pool does the retrying.
+    options = {"num_cpus": cpus, "num_gpus": gpus, "memory": memory, "max_retries": 0}
+    if not gpus:
+        return ray.remote(**options)(_work)
+    # A process that has run with the GPUs hidden cannot use them later. Ray keeps a process to one environment.
+    environment = {"env_vars": {"OZONELAB_GPU_WORKER": "1"}}
+    # A process keeps the first GPU that it uses, so it serves one trial and ends.
+    return ray.remote(max_calls=1, runtime_env=environment, **options)(_work_on_gpu)
 
 
 @ray.remote(max_retries=TRIES)  # Ray also builds it again if its node is lost
@@ -148,27 +162,28 @@ class Pool:
         if job.data not in self._stored:
             self._stored[job.data] = _build.remote(self._data(job.data))
         needs = self._needs(job)
-        work = _on_gpu if needs["GPU"] else _on_cpu
-        # A process that has run with the GPUs hidden cannot use them later. Ray keeps a process to one environment.
-        environment = {"runtime_env": {"env_vars": {"OZONELAB_GPU_WORKER": "1"}}} if needs["GPU"] else {}
-        task = work.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"], memory=needs["memory"], **environment)
-        limits = self._seconds, needs["CPU"], job.preload, versions()
-        reference = task.remote(job.function, *limits, self._stored[job.data], *job.arguments)
+        call = _Call(job.function, job.arguments, job.preload, self._seconds, int(needs["CPU"]), versions())
+        reference = _remote(needs["CPU"], needs["GPU"], needs["memory"]).remote(call, self._stored[job.data])
         self._running[reference] = _Task(job, tried + 1, needs)
 
     def release(self, data: Hashable) -> None:
         """Let the object store forget it, once no job needs it."""
         self._stored.pop(data, None)
 
-    def finished(self) -> tuple[Job, JobResult] | None:
-        """The next job to end, or None if none does within a moment."""
-        ready, _ = ray.wait(list(self._running), timeout=_REFRESH_SECONDS)
+    def finished(self, seconds: float) -> Iterator[tuple[Job, JobResult]]:
+        """The jobs that have ended, or the next to end within this time."""
+        ready, others = ray.wait(list(self._running), timeout=seconds)
         if not ready:
             self._cut_to_size()
-            return None
-        task = self._running.pop(ready[0])
+        elif len(others) > _FEW_TASKS:
+            ready += ray.wait(others, num_returns=len(others), timeout=0)[0]
+        return filter(None, map(self._collect, ready))
+
+    def _collect(self, reference: ray.ObjectRef) -> tuple[Job, JobResult] | None:
+        """None if the job is tried again."""
+        task = self._running.pop(reference)
         try:
-            return task.job, ray.get(ready[0])
+            return task.job, ray.get(reference)
         except ray.exceptions.RayError as error:
             if isinstance(error, ray.exceptions.RayTaskError | ray.exceptions.ObjectLostError):
                 self.release(task.job.data)  # jobs catch their own errors, so this is the data's

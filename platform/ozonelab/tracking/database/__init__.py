@@ -1,6 +1,7 @@
 """The SQLite file under OZONELAB_HOME.
 
-MLflow has no API for moving a store or for opening one read-only, so this module alone knows its tables.
+MLflow has no API for moving a store, for opening one read-only or for writing many runs at once, so this folder alone
+knows its tables.
 """
 
 import atexit
@@ -10,11 +11,11 @@ import sqlite3
 import tempfile
 from contextlib import closing
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock
-from sqlalchemy import Engine, event
 
 from ozonelab.home import home
 
@@ -24,6 +25,8 @@ PATH_COLUMNS = {
     "logged_models": ["artifact_location"],
     "model_versions": ["source", "storage_location"],
 }
+REVISION = "a8f7c2d654e9"
+"""MLflow's name for the layout of its tables that `tables.py` writes."""
 _SNAPSHOT = "ozonelab-snapshot.db"
 _BUSY_SECONDS = 60
 
@@ -36,21 +39,38 @@ def artifact_root() -> str:
     return (home() / "artifacts").as_uri()
 
 
+def run_folder(run_id: str) -> Path:
+    return home() / "artifacts" / run_id / "artifacts"
+
+
 def is_read_only() -> bool:
     return database_path().exists() and not (os.access(home(), os.W_OK) and os.access(database_path(), os.W_OK))
 
 
-def open_database() -> str:
-    """Return its URI. It is created if need be, and its paths are mended if the folder has moved."""
+def open_database() -> Path:
+    """Return the file to open. It is created if need be, and its paths are mended if the folder has moved."""
     if is_read_only():
         changed = max(file.stat().st_mtime_ns for file in home().glob("mlflow.db*"))
-        return database_uri(_snapshot(database_path(), changed))
+        return _snapshot(database_path(), changed)
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "mlflow.lock"):
         if not database_path().exists():
             _create()
         _mend_paths(database_path())
-    return database_uri()
+    return database_path()
+
+
+def has_known_layout(path: Path) -> bool:
+    with closing(connect(path)) as database:
+        return bool(database.execute("SELECT 1 FROM alembic_version WHERE version_num = ?", [REVISION]).fetchall())
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Transactions are begun by hand. Statements are of every length, so keeping them would only fill memory."""
+    database = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=0)
+    database.execute("PRAGMA foreign_keys = ON")
+    configure(database)
+    return database
 
 
 def compact(erased_runs: list[str]) -> None:
@@ -66,8 +86,8 @@ def database_uri(path: Path | None = None) -> str:
     return f"sqlite:///{quote(str(path or database_path()))}"
 
 
-@event.listens_for(Engine, "connect")
-def _configure(connection: object, _: object) -> None:
+def configure(connection: object) -> None:
+    """For our connections and for MLflow's."""
     if not isinstance(connection, sqlite3.Connection):
         return
     *_, file = connection.execute("PRAGMA database_list").fetchone()
@@ -111,12 +131,24 @@ def _mend_paths(path: Path) -> None:
 
 def _create() -> None:
     """Built aside and then moved, so that an interruption cannot leave half a schema."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "mlflow.db")
-        SqlAlchemyStore(f"sqlite:///{draft}", artifact_root()).engine.dispose()
+        draft, script = Path(folder, "mlflow.db"), script_path()
+        if not script.exists():
+            create_through_mlflow(draft)
         with closing(sqlite3.connect(draft)) as database:
+            if script.exists():
+                database.executescript(script.read_text())
             # With a write-ahead log, the UI can read while a sweep writes.
             database.execute("PRAGMA journal_mode = WAL")
         Path(shutil.copy(draft, home() / "mlflow.db.new")).replace(database_path())
+
+
+def script_path() -> Path:
+    """MLflow takes seconds to make an empty store, so the result is kept for the release that we test with."""
+    return Path(__file__).with_name(f"mlflow-{metadata.version('mlflow')}.sql")
+
+
+def create_through_mlflow(path: Path) -> None:
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(database_uri(path), artifact_root()).engine.dispose()
