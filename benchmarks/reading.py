@@ -2,6 +2,7 @@
 
     python benchmarks/reading.py [--rows 10000000]
 
+The memory is that of the command's own process. Past 200 MB of files, Ray's workers come on top.
 With OZONELAB_TEST_DATA set to a folder that holds `beijing`, those files are timed too.
 """
 
@@ -14,14 +15,14 @@ import tempfile
 import time
 from pathlib import Path
 
+SHOW = """
+import ozonelab
+summary = ozonelab.show_data(sys.argv[1])
+rows = summary.stations["o3_count"].sum()
+"""
 READERS = {
-    "ozonelab": """
-from ozonelab.data.load import load
-from ozonelab.data.summary import summarise
-from ozonelab.spec.quality import Quality
-rows = len((observations := load([sys.argv[1]])).table)
-summarise(observations, Quality())
-""",
+    "ozonelab": SHOW,
+    "ozonelab again": SHOW,
     "pandas": """
 import pathlib, pandas
 rows = len(pandas.concat(map(pandas.read_csv, sorted(pathlib.Path(sys.argv[1]).glob("*.csv*")))))
@@ -31,7 +32,9 @@ WRITER = """
 from ozonelab.data.sources.demo import simulate
 from ozonelab.data.export import write_table
 rows = len(table := simulate(stations=int(sys.argv[2]), years=10).table[: int(sys.argv[3])])
-write_table(table, sys.argv[1])
+write_table(table, f"{sys.argv[1]}/one/network.csv")
+for station, own in table.groupby("station"):
+    write_table(own.drop(columns="station"), f"{sys.argv[1]}/each/{station}.csv")
 """
 REPORT = """
 import resource
@@ -48,17 +51,21 @@ def measure(code: str, *arguments: object) -> tuple[int, float, float]:
 
 
 def main(rows: int = 10_000_000) -> None:
-    print("| Data | Rows | Read, check and summarise | Peak memory | `pandas.read_csv` alone | Peak memory |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Data | Rows | `data show` | Peak memory | Again | Peak memory | `pandas.read_csv` alone | Peak memory |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        measure(WRITER, Path(folder, "network.csv"), math.ceil(rows / 87_600), rows)
-        cases = {"Simulated network, one CSV file, 15 variables": Path(folder)}
+        os.environ["OZONELAB_HOME"] = str(Path(folder, "home"))
+        measure(WRITER, folder, math.ceil(rows / 87_600), rows)
+        cases = {
+            "Simulated network, one CSV file, 15 variables": Path(folder, "one"),
+            "The same, a file for each station": Path(folder, "each"),
+        }
         if real := os.environ.get("OZONELAB_TEST_DATA"):
             cases = {"Beijing, 12 files": Path(real, "beijing")} | cases
         for name, path in cases.items():
             results = [measure(code, path) for code in READERS.values()]
             cells = " | ".join(f"{seconds:.1f} s | {peak:.2f} GB" for _, seconds, peak in results)
-            print(f"| {name} | {results[0][0]:,} | {cells} |")
+            print(f"| {name} | {results[-1][0]:,} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -43,3 +43,19 @@ def test_mixed_units_are_converted_as_the_standard_converts_its_limit(name):
     ]
     found = ozonelab.read_data(frames, settings={"standard": name})
     assert found.table["o3"].iloc[0] == pytest.approx(70 * {"us": 1.962, "eu": 1.996}[name])
+
+
+def test_data_show_sums_up_a_large_network_unless_asked_for_all(tmp_path, capsys, home, monkeypatch):
+    monkeypatch.setattr("ozonelab.cli.data._ROWS_SHOWN", 3)
+    monkeypatch.setattr("ozonelab.cli.data._STATIONS_SHOWN", 1)
+    times = pd.date_range("2024", periods=4, freq="h")
+    for name, last in {"north": 5000, "east": 5000, "south": None, "hill": 4}.items():
+        pd.DataFrame({"time": times, "o3": [1, 2, 3, last]}).to_csv(tmp_path / f"{name}.csv", index=False)
+    main(["data", "show", str(tmp_path / "*.csv")])
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "o3_max south 2024-01-01 00:00 2024-01-01 03:00 3 2.00 3.00 Coverage" in shown
+    assert "o3 4 75.00 100.00 100.00" in shown
+    assert "o3 impossible 2 2" in shown
+    assert "hill" not in shown
+    main(["data", "show", str(tmp_path / "*.csv"), "--all"])
+    assert "hill" in capsys.readouterr().out

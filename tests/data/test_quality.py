@@ -8,6 +8,7 @@ from ozonelab.data.observations import Observations
 from ozonelab.data.quality import check
 from ozonelab.data.resample import resample
 from ozonelab.data.sources.demo import simulate
+from ozonelab.data.store import StationStore
 from ozonelab.data.summary import summarise
 from ozonelab.data.variables import GROUPS
 from ozonelab.spec.quality import Quality
@@ -84,7 +85,8 @@ def test_the_demo_is_seeded_and_behaves_like_air():
 
 def test_the_summary_counts_absent_rows_as_gaps():
     observations = series(o3=[10, 20, 30, 5000])
-    summary = summarise(Observations(observations.table.drop(index=1), step=HOUR, unit="ug/m3"), Quality())
+    gappy = Observations(observations.table.drop(index=1), step=HOUR, unit="ug/m3")
+    summary = summarise(StationStore.of(gappy, Quality()))
     assert summary.coverage["o3"].tolist() == [75]
     assert summary.set_aside.to_numpy().tolist() == [["A", "o3", "impossible", 1]]
     assert summary.facts["Step"] == "1 h"

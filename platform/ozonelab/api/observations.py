@@ -1,14 +1,18 @@
 """Read, show and export measurements."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from ozonelab.data.export import write_table
+from ozonelab.data.export import table_path, write_table
+from ozonelab.data.keeping.load_store import load_store
 from ozonelab.data.load import load
-from ozonelab.data.observations import Observations
+from ozonelab.data.observations import Description, Observations
 from ozonelab.data.store import StationStore
 from ozonelab.data.summary import Summary, summarise
 from ozonelab.data.variables import is_chemistry_forecast
@@ -36,7 +40,21 @@ def observations_for(experiment: Experiment, data: Data) -> Observations:
 
 
 def store_for(experiment: Experiment, data: Data, spread: Spread = map) -> StationStore:
-    return StationStore.of(observations_for(experiment, data), experiment.quality, no_is_late(experiment.task))
+    given, rule = sources(data) or experiment.data.source, rule_of(experiment.standard)
+    return load_store(given, experiment.data, experiment.quality, no_is_late(experiment.task), rule=rule, spread=spread)
+
+
+def read_store(experiment: Experiment, data: Data) -> StationStore:
+    """For a command that has no other use for workers. Large data is read by some on this machine."""
+    with ExitStack() as stack:
+
+        @cache
+        def workers() -> Spread:
+            from ozonelab.sweep.runner.workers import Workers
+
+            return stack.enter_context(Workers("local")).map
+
+        return store_for(experiment, data, lambda function, items: workers()(function, items))
 
 
 def read_data(data: Data = None, *, experiment: str | Path | None = None, settings: Settings = None) -> Observations:
@@ -48,37 +66,66 @@ def read_data(data: Data = None, *, experiment: str | Path | None = None, settin
 def show_data(data: Data = None, *, experiment: str | Path | None = None, settings: Settings = None) -> Summary:
     """What was read, how, and what the quality checks set aside."""
     refuse_other_settings(settings, (*_READING, "quality"), "data show")
-    loaded = for_reading(data, experiment, settings)
-    return summarise(observations_for(loaded, data), loaded.quality)
+    return summarise(read_store(for_reading(data, experiment, settings), data))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported(Description):
+    """What was exported. The tables are brought into memory only if they are asked for."""
+
+    written: list[Path]
+    _store: StationStore = field(repr=False)
+
+    @cached_property
+    def _observations(self) -> Observations:
+        store = self._store
+        return replace(store, measured=dict(store.measured), archives=dict(store.archives)).into_observations()
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self._observations.table
+
+    @property
+    def forecasts(self) -> pd.DataFrame | None:
+        return self._observations.forecasts
 
 
 def export_data(
     data: Data, out: str | Path, *, experiment: str | Path | None = None, settings: Settings = None
-) -> Observations:
+) -> Exported:
     """Write the measurements as CSV or Parquet, and beside them any forecasts and the stations' places."""
     refuse_other_settings(settings, _READING, "data export")
-    observations = read_data(data, experiment=experiment, settings=settings)
-    for path, table in exported_tables(observations, out).items():
-        write_table(table, path, spare=observations.files)
-    return observations
+    reading = for_reading(data, experiment, settings)
+    table_path(out)  # A wrong name is refused before a long read.
+    store = read_store(reading, data)
+    tables = _exported_tables(store, Path(out))
+    for path in tables:
+        table_path(path, spare=store.files)
+    for path, parts in tables.items():
+        write_table(parts, path)
+    return Exported(**store.described(), written=list(tables), _store=store)
 
 
-def exported_tables(observations: Observations, out: str | Path) -> dict[Path, pd.DataFrame]:
+def _exported_tables(store: StationStore, path: Path) -> dict[Path, Iterable[pd.DataFrame]]:
     """The tables of an export, by file: `a.csv` brings `a_forecasts.csv` and `a_stations.csv`."""
-    path = Path(out)
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     suffix = path.name.removeprefix(stem)
-    tables = {path: observations.table}
-    if observations.forecasts is not None:
-        # In the header, so that CSV keeps the unit of forecast ozone too.
-        headers = {name: f"{name} ({unit})" for name, unit in observations.units.items() if is_chemistry_forecast(name)}
-        forecasts = observations.forecasts.rename(columns=headers)
-        units = {name: unit for name, unit in observations.units.items() if name in forecasts}
-        forecasts.attrs = {"units": units, "simulated": observations.simulated}
-        tables[path.with_name(f"{stem}_forecasts{suffix}")] = forecasts
-    if observations.stations is not None:
-        tables[path.with_name(f"{stem}_stations{suffix}")] = observations.stations
+    tables: dict[Path, Iterable[pd.DataFrame]] = {path: store.tables()}
+    if store.archives:
+        tables[path.with_name(f"{stem}_forecasts{suffix}")] = _exported_forecasts(store)
+    if store.stations is not None:
+        tables[path.with_name(f"{stem}_stations{suffix}")] = [store.stations]
     return tables
+
+
+def _exported_forecasts(store: StationStore) -> Iterator[pd.DataFrame]:
+    # In the header, so that CSV keeps the unit of forecast ozone too.
+    headers = {name: f"{name} ({unit})" for name, unit in store.units.items() if is_chemistry_forecast(name)}
+    for table in store.forecast_tables():
+        forecasts = table.rename(columns=headers)
+        units = {name: unit for name, unit in store.units.items() if name in forecasts}
+        forecasts.attrs = {"units": units, "simulated": store.simulated}
+        yield forecasts
 
 
 def for_reading(data: Data, experiment: str | Path | None, settings: Settings) -> Experiment:

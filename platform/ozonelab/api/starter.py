@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from ozonelab.api.catalogue import schema
-from ozonelab.api.observations import Data, Settings, observations_for, sources
-from ozonelab.data.observations import Observations
+from ozonelab.api.observations import Data, Settings, read_store, sources
 from ozonelab.data.sources.datasets import DATASETS
+from ozonelab.data.store import StationStore
 from ozonelab.data.variables import GROUPS
 from ozonelab.errors import SpecError
 from ozonelab.home import user_path
@@ -90,8 +90,8 @@ def init(data: Data, out: str | Path = "experiment.yaml", *, settings: Settings 
     if path.suffix not in (".yaml", ".yml"):
         raise SpecError(f"the name of {path} must end in .yaml.")
     asked = load_experiment(None, settings_under(settings, ("data", "standard", "task.target", "task.step")))
-    observations = observations_for(asked, data)
-    text = _fitted_text(observations, asked, _data_section(observations, asked, data, path.parent))
+    store = read_store(asked, data)
+    text = _fitted_text(store, asked, _data_section(store, asked, data, path.parent))
     reading = settings_under(settings, ("data",))
     if others := {key: value for key, value in (settings or {}).items() if key not in reading}:
         content = with_settings(parse_yaml(text, path.name), others)
@@ -104,50 +104,50 @@ def init(data: Data, out: str | Path = "experiment.yaml", *, settings: Settings 
     return path
 
 
-def _data_section(observations: Observations, asked: Experiment, data: Data, folder: Path) -> str:
+def _data_section(store: StationStore, asked: Experiment, data: Data, folder: Path) -> str:
     files = [
         str(one) if str(one) in DATASETS else os.path.relpath(user_path(one), folder)
         for one in sources(data) or asked.data.source
         if isinstance(one, str | Path)
     ]
     reading = {"source": files} | asked.data.model_dump(mode="json", exclude_unset=True, exclude={"source"})
-    stations = list(observations.table["station"].unique())
+    stations = list(store.index)
     if len(files) == 1 and stations == [Path(files[0]).name.split(".")[0]]:
         reading["station_name"] = stations[0]  # so that tomorrow's file may have another name
-    return to_yaml({"data": reading}) + ("" if observations.unit else _NO_UNIT)
+    return to_yaml({"data": reading}) + ("" if store.unit else _NO_UNIT)
 
 
-def _fitted_text(observations: Observations, asked: Experiment, data_section: str) -> str:
-    ozone = observations.table.dropna(subset="o3")
-    first, last, measured = ozone["time"].min(), ozone["time"].max(), observations.step.to_pytimedelta()
+def _fitted_text(store: StationStore, asked: Experiment, data_section: str) -> str:
+    spans = [entry.ozone_span for entry in store.index.values() if entry.ozone_span]
+    first, last = min(first for first, _ in spans), max(last for _, last in spans)
+    measured = store.step.to_pytimedelta()
     step = DAY if asked.task.daily else asked.task.step or max(measured, _HOUR)
     lags = DAY // step if step < DAY else 3
-    table = observations.table.drop(columns=["station", "time", "o3"])
-    columns = [name for name in table if table[name].notna().any()]
+    columns = [name for name in store.variables if name != "o3" and any(e.counts[name] for e in store.index.values())]
     groups = ", ".join(f'"{group}?"' for group, members in GROUPS.items() if set(members) & set(columns))
-    feature_sets = _INPUTS.format(groups=groups, lags=lags) if groups or observations.forecasts is not None else ""
-    if observations.forecasts is not None:
-        feature_sets += _FORECASTS.format(ahead=", ".join(observations.forecasts.columns[3:]))
+    feature_sets = _INPUTS.format(groups=groups, lags=lags) if groups or store.archives else ""
+    if store.archives:
+        feature_sets += _FORECASTS.format(ahead=", ".join(store.forecast_variables))
     return _TEMPLATE.format(
         schema=_SCHEMA_FILE,
-        stations=ozone["station"].nunique(),
+        stations=len(spans),
         first=first,
         last=last,
         measured=spell(measured),
         data=data_section,
         task=_HOURLY_TASK.format(step=spell(step), horizon=DAY // step) if step < DAY else _DAILY_TASK,
-        test=_test_period(observations, first, last),
+        test=_test_period(store, first, last),
         columns=", ".join(columns) or "nothing else",
         lags=lags,
         feature_sets=feature_sets,
     )
 
 
-def _test_period(observations: Observations, first: pd.Timestamp, last: pd.Timestamp) -> str:
+def _test_period(store: StationStore, first: pd.Timestamp, last: pd.Timestamp) -> str:
     """A year if there are three, or else a quarter of the data. Most of a short archive is left to learn from."""
     has_three_years = last - first >= timedelta(days=3 * 364)
-    if observations.forecasts is not None:
-        third_of_archive = (last - observations.forecasts["issued"].min()).days // 3
+    if store.archives:
+        third_of_archive = (last - store.issue_times()[0]).days // 3
         if _SHORTEST_TEST_DAYS <= third_of_archive < (364 if has_three_years else (last - first).days // 4):
             return f"{third_of_archive}d"
     return "365d" if has_three_years else "0.25"

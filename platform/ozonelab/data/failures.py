@@ -50,7 +50,35 @@ class Readings:
     step: np.timedelta64
 
 
-def failures(readings: Readings) -> dict[Reason, Fault]:
+@dataclass(frozen=True)
+class NetworkCounts:
+    """All that stations need to know of each other: how many report at each moment, and how many read low ozone."""
+
+    times: np.ndarray  # in order
+    counts: np.ndarray  # a row each for those that report, are low, and are modest
+
+    @classmethod
+    def none(cls) -> "NetworkCounts":
+        return cls(np.empty(0, "M8[us]"), np.empty((3, 0), np.int32))
+
+    @classmethod
+    def of(cls, readings: Readings) -> "NetworkCounts":
+        times, moments = np.unique(readings.times, return_inverse=True)
+        counted = [moments, *(moments[readings.ozone < level] for level in (_LOW_NEIGHBOUR, _MODEST_NEIGHBOUR))]
+        return cls(times, np.array([np.bincount(each, minlength=len(times)) for each in counted], np.int32))
+
+    def plus(self, other: "NetworkCounts") -> "NetworkCounts":
+        both = np.sort(np.concatenate([self.times, other.times]), kind="stable")  # which is quick for two runs
+        times = np.delete(both, np.flatnonzero(both[1:] == both[:-1]))
+        counts = np.zeros((3, len(times)), np.int32)
+        for part in (self, other):
+            moments = slice(None) if len(part.times) == len(times) else np.searchsorted(times, part.times)
+            counts[:, moments] += part.counts
+        return NetworkCounts(times, counts)
+
+
+def failures(readings: Readings, network: NetworkCounts) -> dict[Reason, Fault]:
+    """`network` has counted these readings too."""
     if readings.step > _HOUR or not (readings.ozone >= _HIGH).any():
         return {}
     ozone, stations = readings.ozone, readings.stations
@@ -59,9 +87,9 @@ def failures(readings: Readings) -> dict[Reason, Fault]:
     pause = (readings.times - np.roll(readings.times, 1)) / _HOUR
     # Across a gap ozone has had longer to change.
     change = (ozone - before) / np.sqrt(np.maximum(pause, 1))
-    low, modest = _most_neighbours_below(readings, _LOW_NEIGHBOUR, _MODEST_NEIGHBOUR)
     much_no = readings.no >= _MUCH_NO
     high = ozone >= _HIGH
+    low, modest = _most_neighbours_below(readings.times, high, network)
     contradicted = high & (low | much_no)
 
     def steps(hours: int) -> int:
@@ -90,15 +118,12 @@ def failures(readings: Readings) -> dict[Reason, Fault]:
     }
 
 
-def _most_neighbours_below(readings: Readings, *levels: float) -> list[np.ndarray]:
-    """For each level, where most of the other stations that report at that time are below it."""
-    moments = pd.factorize(readings.times)[0]
-    others = np.bincount(moments)[moments] - 1
-    found = []
-    for level in levels:
-        below = readings.ozone < level
-        others_below = np.bincount(moments, below)[moments] - below
-        found.append((others_below >= _NEIGHBOURS_NEEDED) & (others_below > others / 2))
+def _most_neighbours_below(times: np.ndarray, high: np.ndarray, network: NetworkCounts) -> np.ndarray:
+    """At which high readings most of the other stations that report are low, and at which they are modest."""
+    counts = network.counts[:, np.searchsorted(network.times, times[high])]
+    others, below = counts[0] - 1, counts[1:]
+    found = np.zeros((2, len(times)), dtype=bool)
+    found[:, high] = (below >= _NEIGHBOURS_NEEDED) & (below > others / 2)
     return found
 
 

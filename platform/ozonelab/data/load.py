@@ -8,13 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from ozonelab.data.advice.message import with_advice
-from ozonelab.data.inputs import Contents, Input, Source, data_set, find_inputs, matches, read_inputs
+from ozonelab.data.contents import Contents, read_inputs
+from ozonelab.data.inputs import Input, Source, data_set, find_inputs, matches
 from ozonelab.data.joining import stations as places
-from ozonelab.data.joining.merge import Conventions, merge
+from ozonelab.data.joining.merge import Conventions, Merged, merge, variables_of
+from ozonelab.data.joining.one_station import OzoneTotals, within
+from ozonelab.data.joining.outline import Outline
 from ozonelab.data.observations import Observations
-from ozonelab.data.reading.series import NeedsSettings, StationSeries
+from ozonelab.data.reading.series import NeedsSettings
 from ozonelab.data.sources.demo import demo
+from ozonelab.data.tables import StationTables
 from ozonelab.data.variables import VARIABLES, key, variable_name
+from ozonelab.data.workspace import Workspace
 from ozonelab.errors import DataError, unknown
 from ozonelab.spec.data import DataSettings
 
@@ -41,26 +46,47 @@ def load(
     `partial` data, such as a forecast is made from, may lack ozone and some of what the settings name. It is read
     like the data that the model learned from, whose `utc_offset`, `end_stamped` and `stations` are given.
     """
-    if len(sources) == 1 and data_set(sources[0]) == "demo":
-        return _narrowed(demo(), settings)
-    inputs = find_inputs(sources)
-    named = ", ".join("the DataFrame" if isinstance(each, pd.DataFrame) else str(each) for each in sources[:3])
-    seconds = None if utc_offset is None else utc_offset.total_seconds()
+    if is_demo(sources):
+        return _demo(settings)
+    conventions = Conventions(rule, utc_offset, end_stamped, stations)
+    return read_tables(sources, find_inputs(sources), settings, partial, conventions, Workspace()).into_observations()
 
-    def read(settings: DataSettings) -> Observations:
-        conventions = Conventions(settings.timezone, rule, seconds, end_stamped, stations)
-        return _observations(inputs, named, settings, conventions, partial)
+
+def is_demo(sources: Sequence[Source]) -> bool:
+    return len(sources) == 1 and data_set(sources[0]) == "demo"
+
+
+def read_tables(
+    sources: Sequence[Source],
+    inputs: list[Input],
+    settings: DataSettings,
+    partial: bool,
+    conventions: Conventions,
+    workspace: Workspace,
+) -> StationTables:
+    """The network by station. `inputs` are what the sources name."""
+    named = ", ".join("the DataFrame" if isinstance(each, pd.DataFrame) else str(each) for each in sources[:3])
+
+    def read(settings: DataSettings) -> tuple[Contents, Merged]:
+        contents = read_inputs(inputs, settings, workspace)
+        has_ozone = _check_contents(contents, inputs, named, settings, partial)
+        merged = merge(contents.series, contents.stations, settings, conventions, contents.log, workspace)
+        if has_ozone and not merged.ozone:
+            raise DataError(" ".join([f"no ozone is left of {named}.", *list(contents.log.warnings)[:3]]))
+        return contents, merged
 
     try:
-        observations = read(settings)
+        contents, merged = read(settings)
     except NeedsSettings as error:
-        raise DataError(with_advice(error, inputs, settings, read)) from error
-    return _narrowed(observations, settings)
+        raise DataError(with_advice(error, inputs, settings, lambda advised: read(advised)[1])) from error
+    if (settings.start or settings.end) and not merged.keeps_ozone:
+        raise _empty_period(merged.ozone)
+    return _tables(inputs, contents, merged)
 
 
 def load_stations(sources: Sequence[Source], settings: DataSettings = _DEFAULTS) -> pd.DataFrame:
     """The places of the measuring stations or, without measurements, of all in the stations table."""
-    contents = read_inputs(find_inputs(sources), settings, places_only=True)
+    contents = read_inputs(find_inputs(sources), settings, Workspace(), places_only=True)
     places.name_stations(contents.series, (), contents.log)
     found = places.find_places(contents.series, contents.stations, contents.log)
     if with_ozone := {each.station for each in contents.series if each.has_ozone}:
@@ -74,46 +100,42 @@ def load_stations(sources: Sequence[Source], settings: DataSettings = _DEFAULTS)
     return frame
 
 
-def _observations(
-    inputs: list[Input], named: str, settings: DataSettings, conventions: Conventions, partial: bool
-) -> Observations:
-    contents = read_inputs(inputs, settings)
+def _check_contents(contents: Contents, inputs: list[Input], named: str, settings: DataSettings, partial: bool) -> bool:
+    """Stop unless they are worth joining. Gives whether they hold ozone."""
     series, log = contents.series, contents.log
-    files = [item.content for item in inputs if isinstance(item.content, Path)]
     if not partial:
         _check_names(settings, [item.name for item in inputs], contents)
     elif (mapped := _mapped(settings)) and {key(name) for _, name in mapped}.isdisjoint(map(key, log.headers)):
         raise OtherFormat(f"data.{mapped[0][0]}: {unknown('column', mapped[0][1], log.headers)}")
     has_ozone = any(each.has_ozone for each in series)
-    if not has_ozone and (not partial or not any(each.held() for each in series)):
+    if not has_ozone and (not partial or not any(each.held for each in series)):
         raise NeedsSettings(" ".join([_no_ozone(named, series), *list(log.warnings)[:3]]))
-    merged = merge(series, contents.stations, conventions, log)
-    table, units = merged.table, merged.units
-    if "o3" not in table:
-        if has_ozone:
-            raise DataError(" ".join([f"no ozone is left of {named}.", *list(log.warnings)[:3]]))
-        table.insert(2, "o3", float("nan"))
-    table.attrs = {"units": {name: units[name] for name in table if name in units}, "simulated": contents.simulated}
-    warnings = list(log.warnings)
+    return has_ozone
+
+
+def _tables(inputs: list[Input], contents: Contents, merged: Merged) -> StationTables:
+    log, warnings = contents.log, list(contents.log.warnings)
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings. Read fewer files to see them."]
-    return Observations(
-        table,
+    return StationTables(
         step=merged.step,
-        unit=units.get("o3"),
-        units=units,
+        unit=merged.units.get("o3"),
+        units=merged.units,
         simulated=contents.simulated,
         warnings=warnings,
-        forecasts=merged.forecasts,
         formats=list(log.formats),
         credits=list(dict.fromkeys(item.credit for item in inputs if item.credit)),
         columns=list(log.columns),
         set_aside=[(*what, count) for what, count in log.set_aside.items()],
         overruled=log.overruled,
-        files=files,
+        files=[item.content for item in inputs if isinstance(item.content, Path)],
         stations=merged.stations,
         utc_offset=None if merged.utc_offset is None else timedelta(seconds=merged.utc_offset),
         end_stamped=tuple(log.end_stamped),
+        variables=list(dict.fromkeys(["o3", *variables_of(merged.measured.values())])),
+        forecast_variables=variables_of(merged.forecasts.values()),
+        measured={name: each.rows for name, each in merged.measured.items() if each.size},
+        archives={name: each.rows for name, each in merged.forecasts.items()},
     )
 
 
@@ -143,23 +165,26 @@ def _check_names(settings: DataSettings, files: list[str], contents: Contents) -
             raise DataError(f"data.units: {unknown('variable', name, variables)}")
 
 
-def _no_ozone(sources: str, series: list[StationSeries]) -> str:
+def _no_ozone(sources: str, series: list[Outline]) -> str:
     if not series:
         return f"there are no rows of measurements in {sources}."
-    held = dict.fromkeys(name for each in series for name in each.held())
+    held = dict.fromkeys(name for each in series for name in each.held)
     if all(each.is_archive for each in series) or "forecast_o3" in held:
         return f"there is no measured ozone in {sources}, only forecasts with an issue time."
     return f"there is no ozone in {sources}. It holds: {', '.join(list(held)[:40]) or 'no values'}."
 
 
-def _narrowed(observations: Observations, settings: DataSettings) -> Observations:
-    if settings.start is None and settings.end is None:
-        return observations
-    table = observations.table
-    days = table["time"].dt.floor("D")
-    kept = table[days.between(pd.Timestamp(settings.start or days.min()), pd.Timestamp(settings.end or days.max()))]
-    if not kept["o3"].count():
-        measured = days[table["o3"].notna()]
-        period = f" It runs from {measured.min():%Y-%m-%d} to {measured.max():%Y-%m-%d}." if len(measured) else ""
-        raise DataError(f"data.start and data.end select no ozone.{period}")
-    return replace(observations, table=kept.reset_index(drop=True))
+def _demo(settings: DataSettings) -> Observations:
+    whole = demo()
+    table = within(whole.table, settings.start, settings.end)
+    if not table["o3"].count():
+        raise _empty_period(list(filter(None, [OzoneTotals.of(whole.table)])))
+    return replace(whole, table=table.reset_index(drop=True))
+
+
+def _empty_period(ozone: list[OzoneTotals]) -> DataError:
+    problem = "data.start and data.end select no ozone."
+    if not ozone:
+        return DataError(problem)
+    first, last = min(each.first for each in ozone), max(each.last for each in ozone)
+    return DataError(f"{problem} It runs from {first:%Y-%m-%d} to {last:%Y-%m-%d}.")

@@ -1,8 +1,9 @@
 """The table that everything else is built from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,6 +35,10 @@ class Description:
     """How far the network's one clock, its standard time, is ahead of UTC. None if the files do not show it."""
     end_stamped: tuple[str, ...] = ()
     """The headers of tables whose stamps were found to end their intervals, for reading later files alike."""
+
+    def described(self) -> dict[str, Any]:
+        """The fields of `Description`, with which to make another form of the same network."""
+        return {each.name: getattr(self, each.name) for each in fields(Description)}
 
 
 @dataclass(frozen=True)

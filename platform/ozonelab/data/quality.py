@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.conversions import conversion
-from ozonelab.data.failures import Fault, Readings, Reason, failures, run_ends, whole_runs
+from ozonelab.data.failures import Fault, NetworkCounts, Readings, Reason, failures, run_ends, whole_runs
 from ozonelab.data.observations import Observations
 from ozonelab.data.variables import GROUPS
 from ozonelab.spec.quality import Quality
@@ -64,11 +64,17 @@ class Checked:
     @property
     def counts(self) -> pd.DataFrame:
         """`station`, `variable`, `reason`, `count`."""
-        return self.periods.groupby(COUNT_COLUMNS[:3], as_index=False)[["count"]].sum()
+        return count_periods(self.periods)
 
 
-def check(observations: Observations, quality: Quality, no_is_late: bool = False) -> Checked:
-    """Check a whole network, since its stations are evidence about each other.
+def count_periods(periods: pd.DataFrame) -> pd.DataFrame:
+    return periods.groupby(COUNT_COLUMNS[:3], as_index=False)[["count"]].sum()
+
+
+def check(
+    observations: Observations, quality: Quality, no_is_late: bool = False, network: NetworkCounts | None = None
+) -> Checked:
+    """Stations are evidence about each other. To check only some, give the `network`'s sum of `count_readings`.
 
     With `no_is_late`, NO reaches the forecaster after ozone does, so it is evidence for scoring only.
     """
@@ -79,20 +85,31 @@ def check(observations: Observations, quality: Quality, no_is_late: bool = False
     for variable in table.columns.intersection(["o3", *_POSSIBLE]) if quality.enabled else ():
         faults = _impossible_and_stuck(observations, variable, stations, quality)
         if variable == "o3" and quality.failures:
-            faults |= _failures(observations, stations, faults, no_is_late)
+            faults |= _failures(observations, stations, faults, no_is_late, network)
         known, whole = np.zeros((2, len(table)), dtype=bool)
         for reason, fault in faults.items():
             if (rows := np.flatnonzero(fault.whole & ~whole)).size:
-                periods.append(_periods(observations, variable, reason, rows))
+                periods.append(_periods(observations, variable, reason, stations, rows))
             known |= fault.known
             whole |= fault.whole
         if known.any():
             inputs[variable] = table[variable].mask(known)
         if variable == "o3":
             observed = observed.mask(whole)
-    if not periods:
-        return Checked(inputs, observed, pd.DataFrame(columns=PERIOD_COLUMNS).astype({"count": int}))
-    return Checked(inputs, observed, pd.concat(periods).sort_values(["station", "first"], ignore_index=True))
+    return Checked(inputs, observed, joined_periods(periods))
+
+
+def count_readings(observations: Observations, quality: Quality) -> NetworkCounts:
+    """What these stations add to the evidence about others."""
+    stations = pd.factorize(observations.table["station"])[0]
+    usable = _usable(observations, _impossible_and_stuck(observations, "o3", stations, quality))
+    return NetworkCounts.of(_readings(observations, stations, usable))
+
+
+def joined_periods(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    if not (parts := [part for part in parts if len(part)]):
+        return pd.DataFrame(columns=PERIOD_COLUMNS).astype({"count": int})
+    return pd.concat(parts).sort_values(["station", "first"], ignore_index=True)
 
 
 def _per_ug(observations: Observations) -> float:
@@ -117,6 +134,8 @@ def _impossible_and_stuck(
     known, whole = np.zeros((2, len(values)), dtype=bool)
     for span, steps, jitter in _stuck_rules(variable, length, per_ug, observations.unit is not None):
         ends = run_ends(values[rows], stations[rows], steps, jitter)
+        if not ends.any():
+            continue
         ends &= (span[0] < values[rows]) & (values[rows] < span[1])
         known[rows[ends]] = True
         # Only ozone is scored, so only its runs are also set aside with hindsight.
@@ -134,22 +153,36 @@ def _stuck_rules(
     return [((_DETECTION_LIMIT * per_ug, np.inf), length, 0), ((-np.inf, np.inf), _FLAT * length, jitter)]
 
 
-def _failures(
-    observations: Observations, stations: np.ndarray, earlier: dict[Reason, Fault], no_is_late: bool
-) -> dict[Reason, Fault]:
-    """The failures of ozone analysers, among the readings that are not known to be wrong already."""
+def _usable(observations: Observations, faults: dict[Reason, Fault]) -> np.ndarray:
+    """The rows whose ozone is not known to be wrong already."""
+    return observations.table["o3"].notna().to_numpy() & ~np.any([fault.known for fault in faults.values()], axis=0)
+
+
+def _readings(observations: Observations, stations: np.ndarray, usable: np.ndarray) -> Readings:
     table = observations.table
-    usable = table["o3"].notna().to_numpy() & ~np.any([fault.known for fault in earlier.values()], axis=0)
-    unmeasured = np.full(usable.sum(), np.nan)
-    readings = Readings(
+    return Readings(
         table["o3"].to_numpy()[usable] / _per_ug(observations),
-        _no_in_ug(observations)[usable] if "no" in table else unmeasured,
+        _no_in_ug(observations)[usable] if "no" in table else np.full(usable.sum(), np.nan),
         stations[usable],
         table["time"].to_numpy()[usable],
         observations.step.to_timedelta64(),
     )
-    with_hindsight = failures(readings)
-    at_the_time = failures(replace(readings, no=unmeasured)) if no_is_late else with_hindsight
+
+
+def _failures(
+    observations: Observations,
+    stations: np.ndarray,
+    earlier: dict[Reason, Fault],
+    no_is_late: bool,
+    network: NetworkCounts | None,
+) -> dict[Reason, Fault]:
+    """The failures of ozone analysers, among the readings that are not known to be wrong already."""
+    table, usable = observations.table, _usable(observations, earlier)
+    readings = _readings(observations, stations, usable)
+    network = network or NetworkCounts.of(readings)
+    with_hindsight = at_the_time = failures(readings, network)
+    if no_is_late:
+        at_the_time = failures(replace(readings, no=np.full(usable.sum(), np.nan)), network)
     faults = {}
     for reason, fault in with_hindsight.items():
         known, whole = np.zeros((2, len(table)), dtype=bool)
@@ -165,11 +198,15 @@ def _no_in_ug(observations: Observations) -> np.ndarray:
     return np.where(values <= _POSSIBLE["no"][1], values * factor, np.nan)
 
 
-def _periods(observations: Observations, variable: str, reason: Reason, rows: np.ndarray) -> pd.DataFrame:
+def _periods(
+    observations: Observations, variable: str, reason: Reason, stations: np.ndarray, rows: np.ndarray
+) -> pd.DataFrame:
     """These rows as stretches, each of which ends at a pause of over a day."""
-    chosen = observations.table[["station", "time", variable]].iloc[rows]
-    pauses = chosen["time"].diff() > max(observations.step, pd.Timedelta(days=1))
-    stretches = chosen.groupby(["station", pauses.cumsum().rename("stretch")], observed=True).agg(
-        first=("time", "min"), last=("time", "max"), count=("time", "size"), highest=(variable, "max")
-    )
-    return stretches.reset_index().assign(variable=variable, reason=reason.value)[PERIOD_COLUMNS]
+    table, longest = observations.table, max(observations.step, pd.Timedelta(days=1))
+    times = table["time"].to_numpy()[rows]
+    breaks = np.flatnonzero((np.diff(times) > longest.to_timedelta64()) | (np.diff(stations[rows]) != 0)) + 1
+    starts, stops = np.append(0, breaks), np.append(breaks, len(rows))
+    highest = np.maximum.reduceat(table[variable].to_numpy()[rows], starts)
+    names = table["station"].array[rows[starts]]
+    values = names, variable, reason.value, times[starts], times[stops - 1], stops - starts, highest
+    return pd.DataFrame(dict(zip(PERIOD_COLUMNS, values, strict=True)))

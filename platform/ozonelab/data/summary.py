@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ozonelab.data.joining.clock import spell_offset
-from ozonelab.data.observations import Observations, spell_step
-from ozonelab.data.quality import COUNT_COLUMNS, check
-from ozonelab.spec.quality import Quality
+from ozonelab.data.observations import spell_step
+from ozonelab.data.quality import COUNT_COLUMNS
+from ozonelab.data.store import StationStore
 
 
 @dataclass(frozen=True)
@@ -28,48 +28,46 @@ class Summary:
     `count` and the `highest` reading."""
 
 
-def summarise(observations: Observations, quality: Quality) -> Summary:
-    table = observations.table
-    groups = table.groupby("station")
-    stations = groups.agg(
-        first=("time", "min"),
-        last=("time", "max"),
-        o3_count=("o3", "count"),
-        o3_mean=("o3", "mean"),
-        o3_max=("o3", "max"),
-    )
-    steps = (stations["last"] - stations["first"]) / observations.step + 1
-    coverage = 100 * groups.count().drop(columns="time").div(steps, axis=0)
+def summarise(store: StationStore) -> Summary:
+    names, entries = pd.Index(list(store.index), name="station"), store.index.values()
+    stations = pd.DataFrame(
+        [(each.first, each.last, each.counts["o3"], each.ozone_mean, each.ozone_max) for each in entries],
+        names,
+        ["first", "last", "o3_count", "o3_mean", "o3_max"],
+    ).astype({"o3_mean": float, "o3_max": float})
+    steps = (stations["last"] - stations["first"]) / store.step + 1
+    coverage = 100 * pd.DataFrame([each.counts for each in entries], names).div(steps, axis=0)
+    count = stations["o3_count"].sum()
+    mean = (stations["o3_mean"] * stations["o3_count"]).sum() / count
     facts = {
-        "Format": ", ".join(observations.formats),
-        "Unit": observations.unit or "not stated (set data.unit)",
-        "Step": spell_step(observations.step),
+        "Format": ", ".join(store.formats),
+        "Unit": store.unit or "not stated (set data.unit)",
+        "Step": spell_step(store.step),
         "Period": f"{stations['first'].min():%Y-%m-%d %H:%M} to {stations['last'].max():%Y-%m-%d %H:%M}",
         "Stations": str((stations["o3_count"] > 0).sum()),
-        "Ozone": f"{table['o3'].count():,} values, mean {table['o3'].mean():.2f} {observations.unit or ''}".strip(),
+        "Ozone": f"{count:,} values, mean {mean:.2f} {store.unit or ''}".strip(),
     }
     if without_ozone := (stations["o3_count"] == 0).sum():
         facts["Stations"] += f", and {without_ozone} without ozone"
-    if observations.utc_offset is not None:
-        facts["Period"] += f", {spell_offset(int(observations.utc_offset.total_seconds()))}"
-    if observations.stations is not None:
-        stations = stations.join(observations.stations.set_index("station")[["latitude", "longitude"]])
-    if observations.forecasts is not None:
-        issued = observations.forecasts["issued"]
+    if store.utc_offset is not None:
+        facts["Period"] += f", {spell_offset(int(store.utc_offset.total_seconds()))}"
+    if store.stations is not None:
+        stations = stations.join(store.stations.set_index("station")[["latitude", "longitude"]])
+    if store.archives:
+        issued = store.issue_times()
         facts["Forecasts"] = (
-            f"{issued.nunique():,} issues from {issued.min():%Y-%m-%d} to {issued.max():%Y-%m-%d} "
-            f"of {', '.join(observations.forecasts.columns[3:])}"
+            f"{len(issued):,} issues from {issued[0]:%Y-%m-%d} to {issued[-1]:%Y-%m-%d} "
+            f"of {', '.join(store.forecast_variables)}"
         )
-    if observations.credits:
-        facts["Source"] = " ".join(observations.credits)
-    checked = check(observations, quality)
-    rows = [*observations.set_aside, *checked.counts.itertuples(index=False, name=None)]
+    if store.credits:
+        facts["Source"] = " ".join(store.credits)
+    rows = [*store.set_aside, *store.counts.itertuples(index=False, name=None)]
     return Summary(
         facts,
         stations.round({"o3_mean": 2, "o3_max": 2}).reset_index(),
         coverage.round(1).reset_index(),
-        pd.DataFrame(observations.columns, columns=["column", "read_as"]),
+        pd.DataFrame(store.columns, columns=["column", "read_as"]),
         pd.DataFrame(sorted(rows), columns=COUNT_COLUMNS),
-        observations.warnings,
-        checked.periods,
+        store.warnings,
+        store.periods,
     )

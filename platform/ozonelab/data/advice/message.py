@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from ozonelab.data.advice.guess import guess_layout
 from ozonelab.data.inputs import Input
+from ozonelab.data.joining.merge import Merged
 from ozonelab.data.joining.stations import without_period
-from ozonelab.data.observations import Observations
 from ozonelab.data.reading.places import is_stations_table
 from ozonelab.data.reading.series import NeedsSettings, Settings
 from ozonelab.data.reading.sheet import Sheet
@@ -23,7 +23,7 @@ _SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_LETTERS = 3, 10, 22
 
 
 def with_advice(
-    error: NeedsSettings, inputs: list[Input], settings: DataSettings, read: Callable[[DataSettings], Observations]
+    error: NeedsSettings, inputs: list[Input], settings: DataSettings, read: Callable[[DataSettings], Merged]
 ) -> str:
     """The error, the first rows of the file as they were understood, and a mapping with what it reads."""
     sheet = _first_sheet(next((item for item in inputs if item.name == error.file), inputs[0]), settings)
@@ -37,7 +37,7 @@ def with_advice(
             break
         mapping = _merged(mapping, more)
         try:
-            observations = read(_applied(settings, mapping))
+            merged = read(_applied(settings, mapping))
         except NeedsSettings as next_error:
             error = next_error
         except DataError as other:
@@ -45,7 +45,7 @@ def with_advice(
         except ValidationError:
             break
         else:
-            return "\n\n".join([*parts, _mapping_text(mapping), _outcome(observations, mapping)])
+            return "\n\n".join([*parts, _mapping_text(mapping), _outcome(merged, mapping)])
     if "It holds:" in parts[0]:
         parts.append("If one of these is measured ozone, name it with data.columns, as in {o3: NAME}.")
     return "\n\n".join(parts)
@@ -122,15 +122,15 @@ def _mapping_text(mapping: Settings) -> str:
     return "\n".join(["Put this mapping into your experiment file:\n", "data:", *lines, "\nor add:", options])
 
 
-def _outcome(observations: Observations, mapping: Settings) -> str:
-    ozone = observations.table.dropna(subset="o3")
-    if ozone.empty:
+def _outcome(merged: Merged, mapping: Settings) -> str:
+    if not (ozone := merged.ozone):
         return "It is a guess, so check it."
-    stations = ozone["station"].nunique()
+    count, stations = sum(each.count for each in ozone), len(ozone)
+    first, last = min(each.first for each in ozone), max(each.last for each in ozone)
     text = (
-        f"It reads {len(ozone):,} ozone values with a mean of {ozone['o3'].mean():.4g} at "
-        f"{stations} station{'' if stations == 1 else 's'}, from {ozone['time'].min():%Y-%m-%d %H:%M} to "
-        f"{ozone['time'].max():%Y-%m-%d %H:%M}. It is a guess from the look of the values, so check it"
+        f"It reads {count:,} ozone values with a mean of {sum(each.total for each in ozone) / count:.4g} at "
+        f"{stations} station{'' if stations == 1 else 's'}, from {first:%Y-%m-%d %H:%M} to "
+        f"{last:%Y-%m-%d %H:%M}. It is a guess from the look of the values, so check it"
     )
     text += ", above all which values it takes for ozone." if '"o3"' in json.dumps(mapping) else "."
-    return text if observations.unit else f"{text} Add ozone's unit as data.unit: ug/m3, ppb or ppm."
+    return text if "o3" in merged.units else f"{text} Add ozone's unit as data.unit: ug/m3, ppb or ppm."

@@ -4,12 +4,13 @@ import zoneinfo
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.reading.series import NeedsSettings, ReadingLog, StationSeries
+from ozonelab.data.joining.outline import Outline
+from ozonelab.data.reading.series import NeedsSettings, ReadingLog, SeriesHeading, StationSeries
 from ozonelab.errors import DataError
 
 HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
@@ -19,6 +20,7 @@ _WITH_SUMMER_TIME = (
     *(f"America/{city}" for city in ("St_Johns", "Mexico_City", "Santiago", "Sao_Paulo")),
     *("Africa/Cairo", "Asia/Jerusalem", "Asia/Tehran", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
 )
+_NO_DAYS = np.empty(0, "M8[D]")
 _ASK = "Set data.timezone to the stations' zone, such as Europe/Berlin"
 
 
@@ -32,13 +34,13 @@ class NetworkClock:
     """False where some stations' stamps are bare, so that their clock may be another."""
 
 
-def find_clock(series: list[StationSeries], zone: str | None, bound: float | None) -> NetworkClock:
+def find_clock(series: list[Outline], zone: str | None, bound: float | None) -> NetworkClock:
     """A champion's clock comes first, then the user's zone, and then what the stamps of ozone show."""
     timed = [each for each in series if _has_hours(each)]
     leading = [each for each in timed if each.has_ozone] or [each for each in timed if not each.is_archive] or timed
     if not leading:
         return NetworkClock(bound, 2000)
-    year = max(_median_time(each).year for each in leading)
+    year = max(each.year for each in leading)
     if bound is not None or zone:
         return NetworkClock(_standard(zone, year) if bound is None and zone else bound, year)
     zones = {_standard(name, year): each for each in leading if (name := each.layout.timezone)}
@@ -83,16 +85,11 @@ def spell_offset(seconds: float) -> str:
     return f"UTC{'-' if seconds < 0 else '+'}{hours:02}:{minutes:02}" if seconds else "UTC"
 
 
-def _has_hours(series: StationSeries) -> bool:
+def _has_hours(series: SeriesHeading) -> bool:
     return series.step < DAY or series.is_archive
 
 
-def _median_time(series: StationSeries) -> pd.Timestamp:
-    times = series.frame["time"].to_numpy()
-    return pd.Timestamp(np.sort(times[:: len(times) // 1000 + 1])[min(len(times), 1000) // 4])
-
-
-def _is_bare(series: StationSeries) -> bool:
+def _is_bare(series: SeriesHeading) -> bool:
     return "time" not in series.offsets and not series.layout.timezone and series.layout.clock != "utc"
 
 
@@ -100,12 +97,12 @@ def _is_utc(zone: str) -> bool:
     return zone.removeprefix("Etc/") in ("UTC", "GMT", "UCT", "Zulu", "Universal", "Greenwich", "GMT+0", "GMT-0")
 
 
-def _offsets(series: StationSeries) -> list[float]:
+def _offsets(series: Outline) -> list[float]:
     stated = series.offsets.get("time", series.offsets.get("issued", np.empty(0)))
-    return [offset for offset in pd.unique(stated).tolist() if not np.isnan(offset)]
+    return [offset for offset in stated.tolist() if not np.isnan(offset)]
 
 
-def _has_local_offsets(series: StationSeries) -> bool:
+def _has_local_offsets(series: Outline) -> bool:
     return series.local_offsets and "time" in series.offsets and any(_offsets(series))
 
 
@@ -119,9 +116,9 @@ def _standard(zone: str, year: int) -> float:
     return min(_offset_at(zone, datetime(year, month, 15, tzinfo=UTC)) for month in (1, 7))
 
 
-def _standard_behind(offset: float, series: Iterable[StationSeries]) -> float:
+def _standard_behind(offset: float, series: Iterable[Outline]) -> float:
     """The standard time of stamps that all have one offset, unless that may be summer time."""
-    days = np.unique(np.concatenate([each.frame["time"].to_numpy()[::6].astype("M8[D]") for each in series]))
+    days = reduce(np.union1d, (each.column("time").to_numpy()[::6].astype("M8[D]") for each in series), _NO_DAYS)
     instants = [datetime.combine(day, datetime.min.time(), UTC) for day in days[:: len(days) // 40 + 1].tolist()]
     instants = instants[1:-1] or instants  # The first and the last day may hold a change of clocks.
     for zone in _WITH_SUMMER_TIME:
@@ -159,7 +156,7 @@ def on_clock(series: StationSeries, clock: NetworkClock, log: ReadingLog) -> Sta
 
 def on_own_clock(series: StationSeries, log: ReadingLog) -> StationSeries:
     """A series that is no part of a network, in its standard time."""
-    return on_clock(series, find_clock([series], series.layout.timezone, None), log)
+    return on_clock(series, find_clock([Outline.of(series)], series.layout.timezone, None), log)
 
 
 def _ahead_of_utc(series: StationSeries, name: str, back: pd.Timedelta, clock: NetworkClock) -> np.ndarray | float:

@@ -1,7 +1,9 @@
 """Find the step of each series and of the network, and bring all series to one grid."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -78,21 +80,59 @@ def split_by_step(series: StationSeries) -> list[StationSeries]:
     ]
 
 
-def common_step(series: list[StationSeries]) -> pd.Timedelta:
-    """Ozone's step. Where stations or files differ it is the longest, up to an hour."""
-    leading = [each for each in series if each.has_ozone] or series
-    times = [each.frame["time"][each.frame["o3"].notna()] if each.has_ozone else each.frame["time"] for each in leading]
-    steps = {find_step(own, each.file) for own, each in zip(times, leading, strict=True) if len(own) >= _ENOUGH}
-    steps = steps or {find_step(pd.concat(times), leading[0].file)}
+@dataclass(frozen=True)
+class Steps:
+    """What a series' times tell of its step. That they follow none is an error only once the step is asked for."""
+
+    has_enough: bool
+    """Whether `of_readings` rests on enough stamps to count."""
+    of_readings: pd.Timedelta | DataError | None
+    """The step of its ozone or, without any, of its rows."""
+    of_rows: pd.Timedelta | DataError | None
+    changes: bool
+    """Whether it must be split by step."""
+
+    @classmethod
+    def of(cls, series: StationSeries) -> Self:
+        times, readings = series.frame["time"], reading_times(series)
+        has_enough = len(readings) >= _ENOUGH
+        is_telling = times[: 2 * _ENOUGH].nunique() >= _ENOUGH or times.nunique() >= _ENOUGH
+        of_readings = _step_or_error(readings, series.file) if has_enough else None
+        if not is_telling:
+            of_rows = None
+        elif len(readings) == len(times):
+            of_rows = of_readings
+        else:
+            of_rows = _step_or_error(times, series.file)
+        return cls(has_enough, of_readings, of_rows, changes=split_by_step(series)[0] is not series)
+
+    def own(self, common: pd.Timedelta) -> pd.Timedelta:
+        return known_step(self.of_rows) or common
+
+
+def reading_times(series: StationSeries) -> pd.Series:
+    """The times of its ozone or, without any, of its rows."""
+    return series.frame["time"][series.frame["o3"].notna()] if series.has_ozone else series.frame["time"]
+
+
+def _step_or_error(times: pd.Series, file: str) -> pd.Timedelta | DataError | None:
+    try:
+        return find_step(times, file)
+    except DataError as error:
+        return DataError(str(error))  # without the traceback, which holds on to the rows
+
+
+def known_step(found: pd.Timedelta | DataError | None) -> pd.Timedelta | None:
+    if isinstance(found, DataError):
+        raise found
+    return found
+
+
+def common_step(steps: Iterable[pd.Timedelta | None]) -> pd.Timedelta:
+    """Where stations or files differ it is the longest, up to an hour."""
     known = [step for step in steps if step is not None] or [HOUR]
     short = [int(step.total_seconds()) for step in known if step <= HOUR]
     return pd.Timedelta(seconds=math.lcm(*short)) if short else min(known)
-
-
-def own_step(series: StationSeries, common: pd.Timedelta) -> pd.Timedelta:
-    times = series.frame["time"]
-    is_telling = times[: 2 * _ENOUGH].nunique() >= _ENOUGH or times.nunique() >= _ENOUGH
-    return (find_step(times, series.file) if is_telling else None) or common
 
 
 def find_phase(times: pd.Series, step: pd.Timedelta) -> pd.Timedelta:

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.reading.series import NeedsSettings, Place, ReadingLog, StationSeries
+from ozonelab.data.joining.outline import Outline
+from ozonelab.data.reading.series import NeedsSettings, Place, ReadingLog
 from ozonelab.data.variables import GROUPS, month_number, snake
-from ozonelab.errors import DataError
+from ozonelab.errors import DataError, some
 
 StationsTable = list[tuple[list[str], Place]]
 """Each station's names, and its place."""
@@ -26,31 +27,31 @@ def without_period(name: str) -> str:
     return re.sub(r"([-_. ])[-_. ]+", r"\1", name).strip("-_. ")
 
 
-def name_stations(series: list[StationSeries], known: Sequence[str], log: ReadingLog) -> None:
+def name_stations(series: list[Outline], known: Sequence[str], log: ReadingLog) -> None:
     """Give the series of one station one name. `known` are the stations of an earlier reading."""
     _join_periods([each for each in series if not each.named and each.has_ozone], known, log)
     _join_spellings([each for each in series if each.named or each.has_ozone], known, log)
 
 
-def _span(series: list[StationSeries]) -> tuple[pd.Timestamp, pd.Timestamp]:
-    return min(each.frame["time"].min() for each in series), max(each.frame["time"].max() for each in series)
+def _span(series: list[Outline]) -> tuple[pd.Timestamp, pd.Timestamp]:
+    return min(each.first for each in series), max(each.last for each in series)
 
 
-def _by_station(series: list[StationSeries]) -> dict[str, list[StationSeries]]:
+def _by_station(series: list[Outline]) -> dict[str, list[Outline]]:
     groups = defaultdict(list)
     for each in series:
         groups[each.station].append(each)
     return groups
 
 
-def _rename(series: list[StationSeries], name: str, log: ReadingLog) -> None:
+def _rename(series: list[Outline], name: str, log: ReadingLog) -> None:
     for each in series:
         if each.station != name:
             log.explain(each.station, f"station {name}")
             each.station = name
 
 
-def _join_periods(unnamed: list[StationSeries], known: Sequence[str], log: ReadingLog) -> None:
+def _join_periods(unnamed: list[Outline], known: Sequence[str], log: ReadingLog) -> None:
     """A file per year, or a sheet per month, is no station of its own."""
     alike = defaultdict(list)
     for each in unnamed:
@@ -79,7 +80,7 @@ def _folded(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _join_spellings(series: list[StationSeries], known: Sequence[str], log: ReadingLog) -> None:
+def _join_spellings(series: list[Outline], known: Sequence[str], log: ReadingLog) -> None:
     """Names that differ only in case are one station. So are those that differ in accents or punctuation, unless
     both have ozone at the same times."""
     alike = defaultdict(list)
@@ -97,17 +98,17 @@ def _join_spellings(series: list[StationSeries], known: Sequence[str], log: Read
         for part in parts:
             rows: Counter[str] = Counter()
             for each in part:
-                rows[each.station] += len(each.frame) if each.has_ozone else 0
+                rows[each.station] += each.size if each.has_ozone else 0
             name = max(rows, key=rows.__getitem__)
             _rename(part, name if name in known else earlier.get(_folded(name), name), log)
 
 
-def _measure_together(series: list[StationSeries]) -> bool:
-    times = pd.concat([each.frame["time"] for each in series if each.has_ozone] or [pd.Series()])
+def _measure_together(series: list[Outline]) -> bool:
+    times = pd.concat([each.column("time") for each in series if each.has_ozone] or [pd.Series()])
     return bool(times.duplicated().mean() > 0.1)
 
 
-def find_places(series: list[StationSeries], table: StationsTable, log: ReadingLog) -> dict[str, Place]:
+def find_places(series: list[Outline], table: StationsTable, log: ReadingLog) -> dict[str, Place]:
     """The places of the measuring stations. A stations table comes before what an export carries."""
     measuring = [each for each in series if each.named or each.has_ozone]
     places = {each.station: each.place for each in measuring if each.place and not each.is_archive}
@@ -121,7 +122,7 @@ def find_places(series: list[StationSeries], table: StationsTable, log: ReadingL
             places[station] = listed
     absent = dict.fromkeys(each.station for each in series if each.has_ozone and each.station not in places)
     if table and absent:
-        log.warn(f"the stations table has no coordinates for {_some(list(absent))}.")
+        log.warn(f"the stations table has no coordinates for {some(list(absent))}.")
     return places
 
 
@@ -133,21 +134,20 @@ def places_frame(places: dict[str, Place]) -> pd.DataFrame | None:
 
 
 def distance_km(first: Place, second: Place) -> float:
-    north, other_north, east, other_east = np.radians(
-        [first.latitude, second.latitude, first.longitude, second.longitude]
-    )
+    return float(_distances_km(first, np.array(second.latitude), np.array(second.longitude)))
+
+
+def _distances_km(place: Place, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+    north, east = np.radians([place.latitude, place.longitude])
+    other_north, other_east = np.radians(latitudes), np.radians(longitudes)
     chord = (
         np.sin((north - other_north) / 2) ** 2
         + np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
     )
-    return float(2 * _EARTH_KM * np.arcsin(np.sqrt(min(chord, 1))))
+    return 2 * _EARTH_KM * np.arcsin(np.sqrt(np.minimum(chord, 1)))
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
-def served_stations(series: list[StationSeries], places: dict[str, Place], log: ReadingLog) -> list[list[str]]:
+def served_stations(series: list[Outline], places: dict[str, Place], log: ReadingLog) -> list[list[str]]:
     """The stations that each series serves. One without ozone or a station's name is weather for others."""
     targets = list(dict.fromkeys(each.station for each in series if each.has_ozone))
     measuring = {each.station for each in series if not each.is_archive and (each.named or each.has_ozone)}
@@ -158,10 +158,12 @@ def served_stations(series: list[StationSeries], places: dict[str, Place], log: 
         pollutants = set() if each.is_archive else each.units.keys() & {"o3", *GROUPS["pollutants"]}
         place = each.place or (places.get(each.station) if each.named else None)
         is_point = place and not pollutants and (not each.named or each.station not in measuring)
-        mentioned = [] if each.named else [name for name in targets if words[name] in f"_{snake(each.station)}_"]
         if not targets or "o3" in pollutants or (each.named and not is_point):
             served.append([each.station])
-        elif mentioned and not (is_point and places.keys() >= set(targets)):
+            continue
+        own_words = f"_{snake(each.station)}_"
+        mentioned = [] if each.named else [name for name in targets if words[name] in own_words]
+        if mentioned and not (is_point and places.keys() >= set(targets)):
             served.append([max(mentioned, key=len)])
             log.explain(each.file, f"joined by time to {served[-1][0]}")
         elif is_point:
@@ -178,20 +180,21 @@ def served_stations(series: list[StationSeries], places: dict[str, Place], log: 
         nearest = _nearest(
             [series[number] for number in numbers], [name for name in targets if name not in have], places, log
         )
+        by_point: dict[Place | None, list[str]] = defaultdict(list)
+        for name, point in nearest.items():
+            by_point[point].append(name)
         for number in numbers:
-            served[number] = [name for name, point in nearest.items() if point == series[number].place]
+            served[number] = by_point[series[number].place]
     _check_archives(series, served, targets)
     return served
 
 
-def _product(series: StationSeries) -> tuple[bool, str]:
+def _product(series: Outline) -> tuple[bool, str]:
     """Series of one product lie on one grid."""
     return series.is_archive, series.header
 
 
-def _nearest(
-    grid: list[StationSeries], stations: list[str], places: dict[str, Place], log: ReadingLog
-) -> dict[str, Place]:
+def _nearest(grid: list[Outline], stations: list[str], places: dict[str, Place], log: ReadingLog) -> dict[str, Place]:
     """Each station's nearest grid point."""
     points, file = list(dict.fromkeys(each.place for each in grid if each.place)), grid[0].file
     placed = [name for name in stations if name in places]
@@ -201,10 +204,11 @@ def _nearest(
             "Add a table with the columns station, latitude and longitude."
         )
     nearest = {name: points[0] for name in stations if name not in places and len(points) == 1}
+    latitudes, longitudes = np.array([(point.latitude, point.longitude) for point in points]).T
     for name in placed:
-        distance, point = min((distance_km(places[name], point), at) for at, point in enumerate(points))
-        if distance <= MAX_DISTANCE_KM:
-            nearest[name] = points[point]
+        distances = _distances_km(places[name], latitudes, longitudes)
+        if distances.min() <= MAX_DISTANCE_KM:
+            nearest[name] = points[distances.argmin()]
     if stations and not nearest:
         raise DataError(
             f"{file} has no place within {MAX_DISTANCE_KM} km of a station. "
@@ -214,14 +218,14 @@ def _nearest(
         far = f", {distance_km(places[name], each):.0f} km away" if name in places else ""
         log.explain(f"the point {each.latitude:g}, {each.longitude:g}", f"joined to {name}{far}")
     if left := [name for name in stations if name not in nearest]:
-        log.warn(f"{file} serves no station that is far from its points or has no coordinates: {_some(left)}.")
+        log.warn(f"{file} serves no station that is far from its points or has no coordinates: {some(left)}.")
     return nearest
 
 
-def _check_archives(series: list[StationSeries], served: list[list[str]], targets: list[str]) -> None:
+def _check_archives(series: list[Outline], served: list[list[str]], targets: list[str]) -> None:
     named = [name for each, names in zip(series, served, strict=True) if each.is_archive for name in names]
     if named and targets and not set(named) & set(targets):
         raise DataError(
-            f"the forecasts are for {_some(sorted(set(named)))}, but ozone is measured at {_some(targets)}. "
+            f"the forecasts are for {some(sorted(set(named)))}, but ozone is measured at {some(targets)}. "
             "Name the stations alike, or give both their latitude and longitude."
         )

@@ -48,9 +48,7 @@ def is_data_file(path: Path) -> bool:
 def open_sheets(path: Path, find_header: HeaderFinder, encoding: str | None = None) -> Iterator[Sheet]:
     """The sheets in a file."""
     try:
-        for sheet in _open(path, find_header, encoding, depth=0):
-            sheet.parent = sheet.parent or path.resolve().parent.name
-            yield sheet
+        yield from _open(path, find_header, encoding, depth=0)
     except (*_DAMAGE, json.JSONDecodeError, zipfile.BadZipFile, pa.ArrowException, CalamineError) as error:
         raise DataError(
             f"cannot be read ({str(error)[:200]}). Is it damaged, or in a rare encoding (data.encoding)?"

@@ -20,6 +20,7 @@ from ozonelab.data.variables import key, understand, variable_name
 from ozonelab.errors import DataError
 
 _RUNNING_MEAN = r"(?i)(8|24)\W*h"
+_NO_LABELS = pd.Categorical([])
 _DRY = -np.inf  # stands for an agency's "no rain" until the row's variable is known
 
 
@@ -238,7 +239,7 @@ class _Reader:
                 units = units.add_categories("").fillna("")  # or rows without a unit would be in no group
             if len(units.categories):
                 return units.take(labels.codes)
-        return pd.Categorical([])
+        return _NO_LABELS
 
 
 def _in_one_unit(found: dict[int, ValueColumn]) -> dict[int, ValueColumn]:

@@ -143,13 +143,13 @@ class RowLabels:
         zone = self.layout.timezone or (form.zone(label) if form.zone else _zone(group.get("timezone", "")))
         frame = pd.DataFrame({name: times[rows] for name, times in self.times.items()} | values, copy=False)
         return StationSeries(
-            self.sheet.name,
-            station,
-            named,
-            frame,
-            units,
-            self.layout if zone == self.layout.timezone else self.layout.with_(timezone=zone),
-            {name: offsets[rows] for name, offsets in self.offsets.items()},
+            file=self.sheet.name,
+            station=station,
+            named=named,
+            frame=frame,
+            units=units,
+            layout=self.layout if zone == self.layout.timezone else self.layout.with_(timezone=zone),
+            offsets={name: offsets[rows] for name, offsets in self.offsets.items()},
             local_offsets=form.utc_offset is None,
             place=self._place(label, rows),
             parent=self.sheet.parent,

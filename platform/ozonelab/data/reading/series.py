@@ -31,14 +31,14 @@ class Place(NamedTuple):
     type: str | None = None
 
 
-@dataclass
-class StationSeries:
+@dataclass(kw_only=True)
+class SeriesHeading:
+    """Whose a series is, and how it was read."""
+
     file: str
     station: str
     named: bool
     """Whether the station's name was stated, and is not merely the file's."""
-    frame: pd.DataFrame
-    """`time`, perhaps `issued`, and the variables."""
     units: dict[str, str | None]
     """Each variable's unit."""
     layout: Layout
@@ -53,10 +53,17 @@ class StationSeries:
     """The sheet's header, by which files of one kind are known."""
     step: pd.Timedelta = pd.NaT
     """The series' own step, once that is found."""
+    is_archive: bool = field(init=False)
+    """Whether it holds forecasts, with their issue times."""
 
-    @property
-    def is_archive(self) -> bool:
-        return "issued" in self.frame
+
+@dataclass(kw_only=True)
+class StationSeries(SeriesHeading):
+    frame: pd.DataFrame
+    """`time`, perhaps `issued`, and the variables."""
+
+    def __post_init__(self) -> None:
+        self.is_archive = "issued" in self.frame
 
     def held(self) -> list[str]:
         """The variables that have a value."""
@@ -81,6 +88,15 @@ class ReadingLog:
     overruled: dict[str, str] = field(default_factory=dict)
     """By variable, how a setting contradicts the unit that a file states."""
     set_aside: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+
+    def add(self, later: "ReadingLog") -> None:
+        self.warnings |= later.warnings
+        self.formats |= later.formats
+        self.columns |= later.columns
+        self.headers |= later.headers
+        self.end_stamped |= later.end_stamped
+        self.overruled |= later.overruled
+        self.set_aside.update(later.set_aside)
 
     def warn(self, text: str) -> None:
         self.warnings[text] = None

@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import io
 import itertools
 import re
 import tempfile
@@ -23,6 +22,7 @@ from ozonelab.spec.encoding import detect_encoding, is_guess
 
 _HEAD_BYTES = 8_000_000
 _SEPARATORS = "\t;|,"  # Of two that fit, the rarer in text is the likelier.
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)?")
 _QUOTED_LINE = re.compile(r'"((?:[^"]|"")*)"[;,\t ]*')
 # Between spaces: quoted text, a date with its time of day, or a word with the unit that follows it.
 _WORD = r'"[^"]*"|{}\S+(?: [(\[][^)\]]*[)\]])?'
@@ -54,7 +54,8 @@ def read_text(path: Path, find_header: HeaderFinder, encoding: str | None) -> Sh
 
 
 def _first_lines(text: str) -> list[str]:
-    lines = [line.rstrip("\n") for line in itertools.islice(io.StringIO(text.lstrip("\ufeff"), None), HEAD_ROWS)]
+    found = itertools.islice(_LINE.finditer(text.lstrip("\ufeff")), HEAD_ROWS)
+    lines = [line[1] for line in found if line[0]]
     if not any(line.strip() for line in lines):
         raise DataError("is empty.")
     return lines

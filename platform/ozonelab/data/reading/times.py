@@ -1,5 +1,6 @@
 """Time stamps in their many spellings."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -135,6 +136,10 @@ def _whole(column: Column, day_first: bool | None, usually_day_first: bool | Non
         wall = pc.local_timestamp(times).to_numpy()
         zone = column.type.tz if "/" in column.type.tz and not column.type.tz.startswith("Etc") else None
         return Stamps(wall, (wall - times.to_numpy()) / _SECOND, zone=zone)
+    if column.type == pa.string():
+        with contextlib.suppress(pa.ArrowInvalid):
+            column[:100].cast(pa.timestamp("us"))  # Failing is slow, so fail early.
+            return Stamps(column.cast(pa.timestamp("us")).to_numpy())
     rows, text = distinct(column)
     try:
         return Stamps(pa.array(text.mask(text == "")).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)[rows])
