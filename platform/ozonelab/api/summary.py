@@ -1,5 +1,6 @@
 """The end of a launch: its results, its report and its record."""
 
+import hashlib
 import math
 import platform
 import tempfile
@@ -21,8 +22,8 @@ from ozonelab.evaluation.losses import LOSSES
 from ozonelab.spec.values import spell, spell_period
 from ozonelab.spec.yaml_text import parse_yaml, to_yaml
 from ozonelab.spread import Spread
-from ozonelab.sweep.explaining import cells_to_explain
-from ozonelab.sweep.keys import key, module_key, versions
+from ozonelab.sweep.explaining import cells_to_explain, explanation_note
+from ozonelab.sweep.keys import key, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.results import results_table, with_methods
 from ozonelab.sweep.sweep import skipped_key
@@ -40,6 +41,8 @@ _FEWEST_CELLS_FOR_TASKS = 100
 _DESCRIBED_STATIONS = 100
 _DETAILS_OF_EVERY_CELL = ("strategy", "transform", "pretrained", "inputs")
 _PERIODS_NAMED = 8
+_REPORTING_CODE = ["evaluation/**/*.py", "report/**/*.py", "report/assets/page.*", "pipeline/network.py"]
+_REPORTING_CODE += ["sweep/results.py", "api/summary.py", "api/station_files.py"]
 
 
 def caveats(plan: Plan) -> list[str]:
@@ -70,7 +73,7 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = m
     provenance = _provenance(plan, settings)
     cells = sorted((run.run_id, run.failed_trials) for run in runs.current.values())
     made_from = provenance.settings, provenance.data, cells, observations.warnings, caveats(plan)
-    launch_key = key(made_from, module_key(__name__))[:12]
+    launch_key = key(made_from, _reporting_code())[:12]
     earlier = launches_so_far(runs, experiment.name)
     if earlier and earlier[-1].key == launch_key and not earlier[-1].deleted:
         return earlier[-1], False
@@ -104,6 +107,13 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = m
     cell_runs = _with_skipped_runs(plan, runs, results)
     new = NewLaunch(launch_key, command, experiment.tuning.metric, provenance, cell_runs, comparison.leaderboard, files)
     return record_launch(runs, experiment.name, new), True
+
+
+def _reporting_code() -> str:
+    """A fingerprint of what makes a launch's files from its cells. Parsing it, as for a trial, would take a second."""
+    root = Path(__file__).parents[1]
+    files = sorted(file for pattern in _REPORTING_CODE for file in root.glob(pattern))
+    return hashlib.sha256("".join(file.read_text(encoding="utf-8") for file in files).encode()).hexdigest()
 
 
 def _with_skipped_runs(plan: Plan, runs: ExperimentRuns, results: pd.DataFrame) -> pd.DataFrame:
@@ -224,6 +234,7 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         set_aside_periods=_set_aside_periods(plan),
         intervals=experiment.intervals,
         explanations=explanations,
+        explanation_note=explanation_note(plan, results) or "",
     )
 
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from pandas.api.extensions import ExtensionArray
 
 from ozonelab.data.reading.values import FORMULA
 from ozonelab.errors import DataError
@@ -89,8 +90,17 @@ def to_csv_text(frame: pd.DataFrame) -> str:
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
     # Text, so that a column can mix numbers and words, as chosen parameters do.
-    loose = [name for name, kind in frame.dtypes.items() if kind in ("object", "category")]
-    return pa.Table.from_pandas(frame.astype(dict.fromkeys(loose, "str")), preserve_index=False)
+    loose = {name: _text(frame[name]) for name, kind in frame.dtypes.items() if kind in ("object", "category")}
+    frame = frame.copy(deep=False)
+    for name, column in loose.items():
+        frame[name] = column
+    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+
+
+def _text(column: pd.Series) -> ExtensionArray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.categories.astype("str").array.take(column.cat.codes.to_numpy(), allow_fill=True)
+    return column.astype("str").array
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], stream: Any) -> None:

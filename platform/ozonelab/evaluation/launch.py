@@ -87,6 +87,7 @@ class LaunchResults:
     trials: pd.DataFrame = field(default_factory=pd.DataFrame)
     details: dict[tuple[str, str, str], Details] = field(default_factory=dict)
     explanations: dict[tuple[str, str, str], Explanation] = field(default_factory=dict)
+    explanation_note: str = ""  # says so if only some stations are explained
     described: list[str] | None = None
     set_aside: pd.DataFrame = field(default_factory=pd.DataFrame)
     set_aside_periods: pd.DataFrame = field(default_factory=pd.DataFrame)

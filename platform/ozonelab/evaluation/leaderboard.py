@@ -16,7 +16,8 @@ def scored(results: pd.DataFrame) -> pd.DataFrame:
     kept = results["status"].isin(SCORED)
     if "n" in results:
         kept &= results["n"].fillna(0) > 0
-    return results[kept].astype(dict.fromkeys(CELL, str))
+    cells = results[kept]
+    return cells.assign(**{name: cells[name].astype(str) for name in CELL})
 
 
 def ranking_column(results: pd.DataFrame, metric: str) -> str:
@@ -36,7 +37,8 @@ def knowledge(cells: pd.DataFrame) -> pd.DataFrame:
 
 def fair_baselines(known: pd.DataFrame, pair: tuple[str, str]) -> list[str]:
     """The baselines that know no more than this model and feature set. `known` comes from `knowledge`."""
-    fair = known.index[(known <= known.loc[[pair]].iloc[0]).all(axis=1)]
+    given = known.to_numpy()
+    fair = known.index[(given <= given[known.index.get_loc(pair)]).all(axis=1)]
     return [model for model, feature_set in fair if feature_set == BASELINE]
 
 
@@ -51,14 +53,15 @@ def with_skill(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     known, ran = knowledge(cells), errors.notna()
     baselines = errors[errors.index.get_level_values("feature_set") == BASELINE]
     hardest_first = _comparable_means(baselines).dropna().sort_values(kind="stable").index.get_level_values("model")
-    names, skills = {}, {}
-    for pair, own in cells.groupby(PAIR):
+    names: dict[int, str] = {}
+    skills: dict[int, float] = {}
+    for pair, own in cells[CELL].groupby(PAIR):
         fair = fair_baselines(known, pair)
         for name in hardest_first[hardest_first.isin(fair)]:
             if 2 * (ran.loc[pair] & ran.loc[name, BASELINE]).sum() >= ran.loc[pair].sum():
-                for row, station in own["station"].items():
-                    names[row] = name
-                    skills[row] = skill(errors.at[pair, station], errors.at[(name, BASELINE), station])
+                ours, theirs = (errors.loc[one][own["station"]].tolist() for one in (pair, (name, BASELINE)))
+                names |= dict.fromkeys(own.index, name)
+                skills |= dict(zip(own.index, map(skill, ours, theirs), strict=True))
                 break
     return results.assign(baseline=pd.Series(names, dtype="str"), skill=pd.Series(skills, dtype=float))
 
@@ -72,7 +75,9 @@ def leaderboard(results: pd.DataFrame, metric: str = "rmse") -> pd.DataFrame:
     known = knowledge(cells)
     optional = [name for name in OPTIONAL_SCORES if name in cells and cells[name].notna().any()]
     columns = list(dict.fromkeys([ranked_by, metric, *SCORES, *optional]))
-    cells = cells.reindex(columns=[*CELL, "baseline", *columns]).astype(dict.fromkeys(columns, float))
+    cells = pd.concat(
+        [cells.reindex(columns=[*CELL, "baseline"]), cells.reindex(columns=columns).astype(float)], axis=1
+    )
     pairs = cells.groupby(PAIR)
     board = pairs[columns].mean()
     board.insert(0, "stations", pairs.size())

@@ -25,7 +25,7 @@ REMARKS = {
     "Leaderboard": [remarks.cheaper],
     "Comparison": [remarks.weak_stations, remarks.selection],
     "Peaks and warnings": [remarks.missing_scores, remarks.peaks, remarks.fairmode],
-    "Models": [remarks.sampled_models],
+    "Models": [remarks.sampled_explanations, remarks.sampled_models],
     METHOD: [remarks.shortened_tables],
 }
 

@@ -44,10 +44,10 @@ def shown(table: pd.DataFrame, p_values: Collection[str] = ()) -> list[list[str]
         elif header in p_values:
             texts = [p_value(value) for value in values]
         else:
-            values = values.astype(float)
-            sizes = values[np.isfinite(values)].abs()
-            places = 0 if (sizes % 1 == 0).all() else min(decimals(sizes.quantile(0.75)), 3)
-            texts = [number(value, places) for value in values]
+            numbers = values.to_numpy(dtype=float)
+            sizes = np.abs(numbers[np.isfinite(numbers)])
+            places = 0 if (sizes % 1 == 0).all() else min(decimals(np.quantile(sizes, 0.75)), 3)
+            texts = [number(value, places) for value in numbers.tolist()]
         columns.append([header, *texts])
     return [list(row) for row in zip(*columns, strict=True)]
 

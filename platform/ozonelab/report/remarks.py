@@ -57,6 +57,10 @@ def sampled_models(view: View) -> str:
     return f"Tuning and fitted models are shown for an evenly spread sample of {len(view.launch.described)} stations."
 
 
+def sampled_explanations(view: View) -> str:
+    return view.launch.explanation_note
+
+
 def shortened_tables(view: View) -> str:
     if not view.is_large:
         return ""

@@ -1,5 +1,7 @@
 """A table is a function from a View to a DataFrame with readable headers. If empty, it does not apply."""
 
+from typing import Any
+
 import pandas as pd
 
 from ozonelab.errors import some
@@ -30,8 +32,12 @@ RESIDUAL_P_VALUES = [f"{name}, median p" for name in RESIDUAL_TESTS.values()]
 
 def _headed(table: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:
     """These columns under these headers, but for those with no values."""
-    table = table.reindex(columns=list(headers)).rename(columns=headers).reset_index(drop=True)
-    return table.loc[:, (table.notna() & table.astype(object).ne("")).any()]
+    columns = {header: table[name].array for name, header in headers.items() if name in table}
+    return pd.DataFrame({header: values for header, values in columns.items() if any(map(_is_given, values))})
+
+
+def _is_given(value: Any) -> bool:
+    return pd.notna(value) and value != ""
 
 
 def _intervals(low: pd.Series, high: pd.Series) -> pd.Series:

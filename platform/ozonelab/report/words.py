@@ -1,5 +1,6 @@
 """Numbers and lists as readers write them."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ def decimals(value: float, digits: int = 3) -> int:
 
 
 def number(value: float, places: int | None = None) -> str:
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         return ""
     return f"{value:.2e}" if abs(value) >= 1e7 else f"{value:z,.{decimals(value) if places is None else places}f}"
 

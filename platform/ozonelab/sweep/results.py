@@ -50,10 +50,10 @@ def results_table(plan: Plan, runs: Mapping[tuple[str, str], CellRun]) -> pd.Dat
         without=table["feature_set"].map({name: one.without for name, one in plan.ablations.items()}).astype("str"),
     )
     table = table.reindex(columns=[*_FIRST, *sorted(set(table) - {*_FIRST, *_LAST}), *_LAST])
-    table = table.astype(dict.fromkeys(["n", "val_n", "failed_trials"], "Int64"))
-    table = table.astype(dict.fromkeys([*KNOWLEDGE, "warn_by_default"], "boolean"))
-    mixed = [name for name, kind in table.dtypes.items() if kind == "object"]
-    return with_skill(table.astype(dict.fromkeys(mixed, "str")), plan.experiment.tuning.metric)
+    kinds = {name: "str" for name, kind in table.dtypes.items() if kind == "object"}
+    kinds |= dict.fromkeys(["n", "val_n", "failed_trials"], "Int64")
+    kinds |= dict.fromkeys([*KNOWLEDGE, "warn_by_default"], "boolean")
+    return with_skill(table.astype(kinds), plan.experiment.tuning.metric)
 
 
 def with_methods(results: pd.DataFrame, details: Mapping[tuple[str, str, str], Details]) -> pd.DataFrame:
