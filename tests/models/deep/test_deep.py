@@ -10,7 +10,7 @@ from sklearn.base import clone
 from torch import nn
 
 from ozonelab.errors import NotApplicable, OzonelabError, SpecError
-from ozonelab.models.deep.blocks import FAMILIES, Convolution, PairMaximum
+from ozonelab.models.deep.blocks import FAMILIES, Convolution, Dropout, PairMaximum
 from ozonelab.models.deep.inputs import Inputs
 from ozonelab.models.deep.training import WARM_UP_EPOCHS, Batch, predict, seeded, train
 from ozonelab.models.deep.window import OwnNetwork, WindowNetwork, hold_out
@@ -66,6 +66,16 @@ def test_pooling_pairs_steps_from_the_newest():
     sequence = torch.tensor([-9.0, 1, 5, 4, 2]).view(1, 5, 1)
     assert PairMaximum()(sequence).flatten().tolist() == [-9, 5, 4]
     assert PairMaximum()(sequence[:, 1:]).flatten().tolist() == [5, 4]
+
+
+@pytest.mark.parametrize("rate", [0, 0.2, 0.9])
+def test_dropout_drops_its_share_of_each_column_and_keeps_the_mean(rate):
+    values = torch.ones(20_001, 9)
+    with seeded(0):
+        dropped = Dropout(rate)(values)
+    np.testing.assert_allclose((dropped == 0).float().mean(dim=0), rate, atol=0.015)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.03)
+    assert torch.equal(Dropout(rate).eval()(values), values)
 
 
 def line():

@@ -37,6 +37,23 @@ class Convolution(nn.Module):
         return self.filters(flat.unfold(1, self.size, self.hop).contiguous())
 
 
+class Dropout(nn.Module):
+    """Draws one random byte for each value, so the rate is rounded to 256ths. With torch's own, which draws a whole
+    number for each, a convolutional network takes over half as long again to train on a CPU."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = min(round(rate * 256), 255)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return values
+        words = torch.empty(values.numel() // 8 + 1, dtype=torch.int64, device=values.device)
+        random_bytes = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()]
+        kept = random_bytes.view(values.shape).ge_(self.dropped)
+        return values * kept.to(values.dtype).mul_(256 / (256 - self.dropped))
+
+
 class PairMaximum(nn.Module):
     """Max-pooling by two. The oldest of an odd number of steps stands alone."""
 
@@ -107,27 +124,27 @@ def _mlp(sizes: Sizes) -> list[nn.Module]:
 
 def _cnn_pool(sizes: Sizes) -> list[nn.Module]:
     convolution = sizes.convolution(sizes.inputs)
-    return [convolution, nn.Dropout(sizes.dropout), PairMaximum(), *sizes.readout((convolution.steps + 1) // 2)]
+    return [convolution, Dropout(sizes.dropout), PairMaximum(), *sizes.readout((convolution.steps + 1) // 2)]
 
 
 def _lstm(sizes: Sizes) -> list[nn.Module]:
     dense = [Dense(sizes.units, _DENSE_UNITS), nn.ReLU(), Dense(_DENSE_UNITS, sizes.leads)]
-    return [Lstm(sizes.inputs, sizes.units), nn.Dropout(sizes.dropout), *dense]
+    return [Lstm(sizes.inputs, sizes.units), Dropout(sizes.dropout), *dense]
 
 
 def _cnn(sizes: Sizes) -> list[nn.Module]:
     convolution = sizes.convolution(sizes.inputs)
-    return [convolution, nn.Dropout(sizes.dropout), *sizes.readout(convolution.steps)]
+    return [convolution, Dropout(sizes.dropout), *sizes.readout(convolution.steps)]
 
 
 def _lstm_cnn(sizes: Sizes) -> list[nn.Module]:
     lstm, convolution = Lstm(sizes.inputs, sizes.units, every_step=True), sizes.convolution(sizes.units)
-    return [lstm, convolution, nn.Dropout(sizes.dropout), *sizes.readout(convolution.steps)]
+    return [lstm, convolution, Dropout(sizes.dropout), *sizes.readout(convolution.steps)]
 
 
 def _cnn_lstm(sizes: Sizes) -> list[nn.Module]:
     convolution = sizes.convolution(sizes.inputs)
-    return [convolution, nn.Dropout(sizes.dropout), Lstm(sizes.filters, sizes.units), Dense(sizes.units, sizes.leads)]
+    return [convolution, Dropout(sizes.dropout), Lstm(sizes.filters, sizes.units), Dense(sizes.units, sizes.leads)]
 
 
 FAMILIES: dict[str, Callable[[Sizes], list[nn.Module]]] = {

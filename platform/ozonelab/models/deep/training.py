@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ozonelab.errors import OzonelabError
-from ozonelab.models.startup import before_first_fit
 
 WARM_UP_EPOCHS = 3
 """No fit is pruned before it has had this many epochs."""
@@ -83,8 +83,7 @@ def train(
     device = "cuda" if torch.cuda.is_available() else "cpu"
     bfloat16 = bfloat16 and trains_in_bfloat16()
     fit = Fit(f"{device}, {'bfloat16' if bfloat16 else 'float32'}")
-    trained = [one for one in module.to(device).parameters() if one.requires_grad]
-    optimiser = torch.optim.AdamW(trained, weight_decay=weight_decay, fused=True)
+    optimiser = _AdamW(module.to(device), weight_decay)
     count, best = min(len(rows), max_rows or len(rows)), math.inf
     steps = math.ceil(count / batch_size)
     rates = learning_rate * (_one_cycle(epochs * steps) if one_cycle else np.ones(epochs * steps))
@@ -98,10 +97,8 @@ def train(
 
     def learn(part: np.ndarray, rate: float) -> tuple[Tensor, Tensor]:
         total, weight = errors(part)
-        optimiser.param_groups[0]["lr"] = rate
         (total / weight.clamp(min=1e-12)).backward()
-        optimiser.step()
-        optimiser.zero_grad()
+        optimiser.step(rate)
         return total.detach(), weight
 
     with seeded(seed):
@@ -147,10 +144,41 @@ def require_shape(output: Tensor, shape: torch.Size) -> Tensor:
     return output
 
 
-@before_first_fit
-def _load_optimiser() -> None:
-    """A process's first step imports torch's compiler, which takes longer than a small fit."""
-    torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
+class _AdamW:
+    """The state for torch's `adamw` function. Its class of that name imports its compiler, which costs each process
+    over a second and 80 MB."""
+
+    def __init__(self, module: nn.Module, weight_decay: float) -> None:
+        self.weight_decay = weight_decay
+        self.states = [
+            (one, torch.zeros_like(one), torch.zeros_like(one), torch.zeros((), device=one.device))
+            for one in module.parameters()
+            if one.requires_grad
+        ]
+
+    def step(self, rate: float) -> None:
+        """Also clears the gradients. A parameter that the batch did not reach stays as it is."""
+        reached = [(state[0].grad, *state) for state in self.states if state[0].grad is not None]
+        gradients, parameters, means, squares, counts = map(list, zip(*reached, strict=True))
+        with torch.no_grad():
+            adamw(
+                parameters,
+                gradients,
+                means,
+                squares,
+                [],
+                counts,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=self.weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
+        for parameter in parameters:
+            parameter.grad = None
 
 
 @contextmanager

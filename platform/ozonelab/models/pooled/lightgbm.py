@@ -57,13 +57,15 @@ class PooledLightGBM(PooledHourly):
         table, departure = examples(network, pairs // leads, leads, self.seed, hidden_share=0)
         row, lead = np.nonzero(~np.isnan(departure))
         target = departure[row, lead]
-        self.model_ = self._boost(*_from_the_past(table, row, lead), target)
-        self.with_forecasts_ = None
+        inputs = [_from_the_past(table, row, lead)]
         if reads_forecasts:
             chemistry = table.of_kind("chemistry")[row, lead].astype(float)
             products = chemistry.T @ chemistry / len(row) + _CHEMISTRY_PENALTY * np.eye(chemistry.shape[1])
             self.chemistry_shares_ = np.linalg.solve(products, chemistry.T @ target / len(row))
-            self.with_forecasts_ = self._boost(*self._from_forecasts(table, row, lead), target)
+            inputs.append(self._from_forecasts(table, row, lead))
+        del table  # to leave its memory to LightGBM
+        self.model_ = self._boost(*inputs.pop(0), target)
+        self.with_forecasts_ = self._boost(*inputs.pop(), target) if reads_forecasts else None
 
     def departure_model(self, samples: Samples) -> DepartureModel:
         def departure(table: FeatureTable) -> np.ndarray:

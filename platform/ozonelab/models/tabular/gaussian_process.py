@@ -13,6 +13,7 @@ from ozonelab.models.tabular.scaled import Scaled, sample_rows
 EXACT_ROWS = 2000
 CLUSTER_ROWS = 400
 NEIGHBOURS = 850
+STRIP_ROWS = 100
 TUNING_ROWS = 500
 TUNING_ITERATIONS = 40
 JITTER = 1e-6
@@ -68,7 +69,7 @@ class GaussianProcess(Scaled):
             self.weights_ = linalg.cho_solve((_root(features.T @ features, self.noise_), True), y @ features)
         elif len(X) <= EXACT_ROWS:
             self.points_ = X
-            self.weights_ = linalg.cho_solve((_root(self._features(X), self.noise_), True), y)
+            self.weights_ = linalg.cho_solve((_root(self._upper_covariance(X), self.noise_), True), y)
         else:
             self._fit_sparse(X, y)
 
@@ -89,14 +90,16 @@ class GaussianProcess(Scaled):
         def split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """A root of the rows' covariance through the inducing points, and a root of the rest."""
             shared = self._features(X[rows]) @ whiten
-            return shared, _root(self._covariance(X[rows], X[rows]) - shared @ shared.T, self.noise_)
+            rest = self._upper_covariance(X[rows]).T
+            linalg.blas.dsyrk(-1, shared.T, beta=1, c=rest, trans=True, lower=True, overwrite_c=True)
+            return shared, _root(rest.T, self.noise_)
 
         gram = np.zeros((len(whiten) + 1, len(whiten) + 1))
         for label in np.unique(labels):
             members = np.flatnonzero(labels == label)
             for rows in np.array_split(members, len(members) // NEIGHBOURS + 1):
                 shared, root = split(rows)
-                part = linalg.solve_triangular(root, np.column_stack([shared, y[rows]]), lower=True)
+                part = linalg.solve_triangular(root, np.column_stack([shared, y[rows]]), lower=True, check_finite=False)
                 gram += part.T @ part
         trend = linalg.cho_solve((_root(gram[:-1, :-1], 1), True), gram[-1, :-1])
 
@@ -107,7 +110,7 @@ class GaussianProcess(Scaled):
             # How much farther each row is from this centre than from its own: members first, then those at the border.
             rows = np.argpartition(past_own - X @ (2 * centre) + centre @ centre, NEIGHBOURS)[:NEIGHBOURS].copy()
             shared, root = split(rows)
-            local = linalg.cho_solve((root, True), y[rows] - shared @ trend)
+            local = linalg.cho_solve((root, True), y[rows] - shared @ trend, check_finite=False)
             neighbours.append(rows)
             weights.append(np.append(whiten @ (trend - local @ shared), local))
         self.neighbours_, self.weights_ = np.array(neighbours), np.array(weights)
@@ -126,6 +129,13 @@ class GaussianProcess(Scaled):
         if self.kernel == "dot":
             return np.column_stack([X, np.full(len(X), self.sigma0)])
         return self._covariance(X, self.points_)
+
+    def _upper_covariance(self, X: np.ndarray) -> np.ndarray:
+        """Only the upper triangle, which is all that `_root` reads, is sure to be filled in."""
+        covariance = np.zeros((len(X), len(X)))
+        for start in range(0, len(X), STRIP_ROWS):
+            covariance[start : start + STRIP_ROWS, start:] = self._covariance(X[start : start + STRIP_ROWS], X[start:])
+        return covariance
 
     def _covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         squared = squared_distances(a, b)
@@ -159,6 +169,6 @@ class GaussianProcess(Scaled):
 
 
 def _root(matrix: np.ndarray, diagonal: float) -> np.ndarray:
-    """The lower Cholesky factor of a symmetric matrix plus `diagonal` × I. The matrix is overwritten."""
+    """The lower Cholesky factor of a symmetric matrix plus `diagonal` × I, from its upper triangle, in place."""
     matrix[np.diag_indices_from(matrix)] += diagonal
     return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
