@@ -9,6 +9,7 @@ from toolkit import observations_of, plan_of, small_network
 from ozonelab.data.sources.demo import demo
 from ozonelab.evaluation.explanation import Explanation
 from ozonelab.evaluation.leaderboard import with_skill
+from ozonelab.pipeline import explanation
 from ozonelab.sweep.explaining import cells_to_explain, explain_cell, explanation_note
 
 
@@ -71,3 +72,12 @@ def test_a_large_network_is_explained_at_a_sample_of_its_stations():
     stations, note = chosen("pooled_ridge")
     assert not stations
     assert "pooled_ridge is not explained" in note
+
+
+def test_a_pooled_model_is_explained_the_same_without_holding_all_stations(driven, monkeypatch):
+    two = pd.concat([driven.table, driven.table.assign(station="b", o3=lambda table: table["o3"] + 20)])
+    recent = observations_of(two[two["time"] >= "2023-03-01"])
+    held = explained(recent, "pooled_ridge", {"inputs": ["temperature"]}, horizon=2)
+    monkeypatch.setattr(explanation, "_MOST_HELD", 0)
+    assert explained(recent, "pooled_ridge", {"inputs": ["temperature"]}, horizon=2) == held
+    assert held.inputs["past ozone"] > 1

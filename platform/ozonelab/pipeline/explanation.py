@@ -10,10 +10,12 @@ from ozonelab.evaluation.explanation import Dependence, Explanation
 from ozonelab.evaluation.metrics import scores
 from ozonelab.samples.ahead import Ahead
 from ozonelab.samples.columns import Columns, column_of
-from ozonelab.samples.samples import Samples
+from ozonelab.samples.samples import LazyStations, Samples
 
 OZONE = "past ozone"
 _LEADING_INPUTS = 3
+_MOST_HELD = 32_000_000
+"""With more values than this, each station's inputs are prepared again for every forecast, and never all held."""
 _GRID = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95]
 
 
@@ -35,6 +37,8 @@ def explain(
     shuffles: int,
 ) -> list[Explanation]:
     """One for each station. `observed` and what `predict` gives are stations × origins × leads."""
+    if samples.measured.size * len(samples.variables) <= _MOST_HELD:
+        samples = replace(samples, known_by_station=samples.known)
     inputs = _inputs(samples, columns, reads_ozone)
     groups = {name: group for name in GROUPS if (group := _group(inputs, GROUPS[name]))}
 
@@ -105,7 +109,7 @@ def _shares(samples: Samples, observed: np.ndarray, shuffles: int) -> list[slice
 
 def _shuffled_rows(samples: Samples, rng: np.random.Generator) -> np.ndarray:
     """For each row, the one that takes its place. Whole days are swapped, so that inputs keep their daily course."""
-    per_day, rows = samples.clock.per_day, np.arange(samples.known.shape[2])
+    per_day, rows = samples.clock.per_day, np.arange(samples.measured.shape[1])
     days = np.arange(len(rows) // per_day + 1)
     forecast = np.unique(samples.origins // per_day)
     # The days just before each origin are read too.
@@ -149,7 +153,8 @@ def _dependence(
 ) -> list[Dependence]:
     """The mean forecast with the input held at each of some values that it takes."""
     if one.past:
-        taken = samples.known[:, one.past[0], samples.origins]
+        stations = map(samples.station, range(len(scored)))
+        taken = np.array([own.known[0, one.past[0], samples.origins] for own in stations])
     else:
         taken = samples.ahead.only(one.ahead)(samples.origins[:, None], samples.leads)
     grid, counts = np.quantile(taken, _GRID).tolist(), np.maximum(scored.sum(axis=(1, 2)), 1)
@@ -170,7 +175,11 @@ def _held(samples: Samples, one: _Input, value: float) -> Samples:
 
 def _with_known(samples: Samples, change: Callable[[np.ndarray], None]) -> Samples:
     """`change` edits a copy of one station's variables × rows."""
-    known = samples.known.copy()
-    for station in known:
-        change(station)
-    return replace(samples, known_by_station=known)
+
+    def changed(station: int) -> np.ndarray:
+        known = np.asarray(samples.known_by_station[station : station + 1])[0].copy()
+        change(known)
+        return known
+
+    stations = range(len(samples.measured))
+    return replace(samples, known_by_station=LazyStations(changed, stations) if len(stations) > 1 else changed(0)[None])
