@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from ozonelab.data.parquet_columns import ParquetColumns
 from ozonelab.evaluation.by_station.summary import Questions, StationTables, Summary, summarise
 from ozonelab.evaluation.comparison import Comparer
-from ozonelab.evaluation.forecasts import Pair
-from ozonelab.evaluation.launch import CELL
+from ozonelab.evaluation.launch import CELL, Pair
 from ozonelab.pipeline.daily import COLUMNS, Goal
 from ozonelab.pipeline.network import HighestStation
 from ozonelab.samples.network import Network

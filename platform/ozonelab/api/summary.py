@@ -4,7 +4,7 @@ import hashlib
 import math
 import platform
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -17,7 +17,7 @@ from ozonelab.data.export import to_csv_text
 from ozonelab.data.store import StationEntry
 from ozonelab.errors import some
 from ozonelab.evaluation.launch import CELL, Details, LaunchResults
-from ozonelab.evaluation.leaderboard import scored
+from ozonelab.evaluation.leaderboard import run_ids_by_station, scored
 from ozonelab.evaluation.losses import LOSSES
 from ozonelab.spec.values import spell, spell_period
 from ozonelab.spec.yaml_text import parse_yaml, to_yaml
@@ -27,6 +27,7 @@ from ozonelab.sweep.keys import key, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.results import results_table, with_methods
 from ozonelab.sweep.sweep import skipped_key
+from ozonelab.threads import in_threads
 from ozonelab.tracking.experiment_runs import ExperimentRuns
 from ozonelab.tracking.launch_recorder import NewLaunch, launches_so_far, record_launch
 from ozonelab.tracking.launches import StoredLaunch, cell_json, describe_source
@@ -79,34 +80,40 @@ def summarise(plan: Plan, runs: ExperimentRuns, command: str, spread: Spread = m
         return earlier[-1], False
 
     from ozonelab.report.finding import headlines
-    from ozonelab.report.page import render
 
     results = results_table(plan, runs.current)
     contents = _contents(plan, runs.store, results, settings, command)
     with tempfile.TemporaryDirectory() as folder:
         daily = Path(folder, "daily.parquet")
         comparison = _compare(plan, runs.store, contents, daily, spread)
-        days = daily.read_bytes() if daily.exists() else b""
-    results = with_methods(results, contents.details)
-    files: dict[str, str | bytes] = {"experiment.yaml": settings, "report.html": render(contents, comparison)}
-    files["set_aside.csv"] = to_csv_text(contents.set_aside)
-    files["set_aside_periods.csv"] = to_csv_text(contents.set_aside_periods)
-    files[own_code.FILE] = own_code.dump_own_code(plan)
-    if days:
-        files["daily.parquet"] = days
+        files = _files(plan, contents, comparison) | ({"daily.parquet": daily} if daily.exists() else {})
+        provenance = replace(provenance, finding=headlines(contents, comparison))
+        cell_runs, board = _with_skipped_runs(plan, runs, results), comparison.leaderboard
+        new = NewLaunch(launch_key, command, experiment.tuning.metric, provenance, cell_runs, board, files)
+        return record_launch(runs, experiment.name, new), True
+
+
+def _files(plan: Plan, contents: LaunchResults, comparison: "Comparison") -> dict[str, str | bytes | Path]:
+    from ozonelab.report.page import render
+
+    files: dict[str, str | bytes | Path] = {
+        "experiment.yaml": contents.settings,
+        "report.html": render(contents, comparison),
+        "set_aside.csv": to_csv_text(contents.set_aside),
+        "set_aside_periods.csv": to_csv_text(contents.set_aside_periods),
+        own_code.FILE: own_code.dump_own_code(plan),
+    }
+    results = with_methods(contents.results, contents.details)
     # Parquet keeps these, and users find them on the table that `results` returns.
     results.attrs = {
-        "unit": observations.unit,
-        "simulated": observations.simulated,
-        "metric": experiment.tuning.metric,
+        "unit": contents.unit,
+        "simulated": contents.simulated,
+        "metric": contents.metric,
         "caveats": caveats(plan),
     }
     for name, table in ("results", results), ("leaderboard", comparison.leaderboard):
         files |= {f"{name}.parquet": table.to_parquet(index=False), f"{name}.csv": to_csv_text(table)}
-    provenance = replace(provenance, finding=headlines(contents, comparison))
-    cell_runs = _with_skipped_runs(plan, runs, results)
-    new = NewLaunch(launch_key, command, experiment.tuning.metric, provenance, cell_runs, comparison.leaderboard, files)
-    return record_launch(runs, experiment.name, new), True
+    return files
 
 
 def _reporting_code() -> str:
@@ -163,22 +170,19 @@ def _compare(plan: Plan, store: Store, launch: LaunchResults, daily: Path, sprea
     from ozonelab.api.station_files import DAILY_SCHEMA, StationFiles, read_stations
     from ozonelab.evaluation.comparison import Comparer
 
-    cells, comparer = scored(launch.results), Comparer(launch)
-    in_tasks = len(cells) >= _FEWEST_CELLS_FOR_TASKS and spread is not map
-    run_ids: dict[str, dict[tuple[str, str], str]] = {station: {} for station in plan.stations}
-    for station, model, feature_set, run_id in cells[[*CELL, "run_id"]].to_numpy():
-        run_ids[station][model, feature_set] = run_id
+    run_ids, comparer = run_ids_by_station(launch.results), Comparer(launch)
+    in_tasks = sum(map(len, run_ids.values())) >= _FEWEST_CELLS_FOR_TASKS and spread is not map
 
-    def files() -> Iterator[StationFiles]:
-        for station, own in run_ids.items():
-            predictions, days = (
-                {pair: store.read(run_id, name) for pair, run_id in own.items()}
-                for name in ("predictions.parquet", "daily.parquet")
-            )
-            yield StationFiles(station, plan.network.part([station]) if in_tasks else plan.network, predictions, days)
+    def read(station: str) -> StationFiles:
+        predictions, days = (
+            {pair: store.read(run_id, name) for pair, run_id in run_ids[station].items()}
+            for name in ("predictions.parquet", "daily.parquet")
+        )
+        return StationFiles(station, plan.network.part([station]) if in_tasks else plan.network, predictions, days)
 
+    files = in_threads(read, run_ids, store.threads)
     with pq.ParquetWriter(daily, DAILY_SCHEMA, compression="zstd", use_dictionary=[*CELL, "category"]) as writer:
-        read_stations(files(), comparer, plan.goal, writer.write_table, spread if in_tasks else map)
+        read_stations(files, comparer, plan.goal, writer.write_table, spread if in_tasks else map)
     if not pq.read_metadata(daily).num_rows:
         daily.unlink()
     return comparer.comparison()
@@ -213,6 +217,7 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
     explanations = {
         names: found for names in explained if names in run_of and (found := read_explanation(store, run_of[names]))
     }
+    details = in_threads(lambda names: _details(store, run_of[names], names[0] in described), run_of, store.threads)
     return LaunchResults(
         name=experiment.name,
         description=experiment.description,
@@ -228,7 +233,7 @@ def _contents(plan: Plan, store: Store, results: pd.DataFrame, settings: str, co
         caveats=[*caveats(plan), *observations.warnings],
         method=_method(plan),
         trials=pd.DataFrame(trials),
-        details={names: _details(store, run_id, names[0] in described) for names, run_id in run_of.items()},
+        details=dict(zip(run_of, details, strict=True)),
         described=sample if len(sample) < len(stations) else None,
         set_aside=_set_aside(plan),
         set_aside_periods=_set_aside_periods(plan),

@@ -12,6 +12,8 @@ from ozonelab.home import home
 if TYPE_CHECKING:
     import pandas as pd
 
+_STATIONS_SHOWN, _LONGEST_VALUE = 12, 100
+
 
 def register(top: Commands) -> None:
     add(top, "launches", launches, "list an experiment's launches", "NAME", "--csv")
@@ -45,11 +47,23 @@ def compare(options: Namespace) -> None:
         _print_csv(compared.gaps)
     else:
         output.facts({"first": compared.first, "second": compared.second})
-        output.table(compared.differences, "What differs")
+        output.table(_shortened(compared.differences), "What differs")
         if len(compared.gaps):
             title = f"Test {compared.metric.upper()} on the rows that both have. The gap is the second less the first."
             output.table(compared.gaps.drop(columns="metric"), title)
     output.warn(compared.notes)
+
+
+def _shortened(differences: "pd.DataFrame") -> "pd.DataFrame":
+    """In a large network, every station's data may have changed, and a setting may list them all."""
+    import pandas as pd
+
+    stations = differences.index[differences["part"] == "data"]
+    shown = differences.drop(stations[_STATIONS_SHOWN:])
+    if others := len(stations[_STATIONS_SHOWN:]):
+        more = {"part": "data", "name": f"and {others:,} more", "first": "", "second": ""}
+        shown = pd.concat([shown, pd.DataFrame(more, [stations[_STATIONS_SHOWN]])]).sort_index()
+    return shown.map(lambda text: text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}...")
 
 
 def storage(options: Namespace) -> None:

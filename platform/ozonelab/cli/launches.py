@@ -67,8 +67,8 @@ def results(options: Namespace) -> None:
         printed_results.breakdown(ozonelab.results_by(options.name, options.by, options.launch), cells, options.csv)
     else:
         printed_results.results(cells, options.csv)
-    if options.csv or options.by:
-        output.warn(cells.attrs["caveats"])
+    if options.csv:
+        printed_results.caveats(cells)
 
 
 def predictions(options: Namespace) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from ozonelab.api.finished import Finished
 
-_LEADERS, _PROBLEMS = 10, 5
+_LEADERS, _PROBLEMS, _CAVEATS = 10, 5, 10
 
 
 def _units(cells: "pd.DataFrame") -> str:
@@ -35,6 +35,13 @@ def _errors(metric: str) -> list[str]:
     return list(dict.fromkeys([metric, "rmse", "mae", "r2"]))
 
 
+def caveats(cells: "pd.DataFrame") -> None:
+    notes = cells.attrs["caveats"]
+    warn(notes[:_CAVEATS])
+    if others := len(notes[_CAVEATS:]):
+        warn([f"the report lists {others:,} more."])
+
+
 def results(cells: "pd.DataFrame", csv: bool) -> None:
     if csv:
         _print_csv(cells)
@@ -42,7 +49,7 @@ def results(cells: "pd.DataFrame", csv: bool) -> None:
     metric = cells.attrs["metric"]
     scores = ["n", f"val_{metric}", *_errors(metric), "skill", "fit_seconds"]
     table(cells[["station", "model", "feature_set", "status", *scores, "reason"]], _units(cells))
-    warn(cells.attrs["caveats"])
+    caveats(cells)
 
 
 def breakdown(periods: "pd.DataFrame", cells: "pd.DataFrame", csv: bool) -> None:
@@ -61,7 +68,7 @@ def breakdown(periods: "pd.DataFrame", cells: "pd.DataFrame", csv: bool) -> None
     title = f"Test scores of {model} with {feature_set}, the launch's winner, against {baseline}. {_units(cells)}"
     table(shown, text_of(title))
     print("Scores are means over stations. --csv gives every model's.")
-    warn(cells.attrs["caveats"])
+    caveats(cells)
 
 
 def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame", finding: Sequence[str] = ()) -> None:
@@ -76,7 +83,7 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame", finding: Sequence[
 
     uneven, title = shown["stations"].nunique() > 1, ["Test scores"]
     if (stations := board["stations"].max()) > 1:
-        title.append(f"means of up to {stations} stations" if uneven else f"means of {stations} stations")
+        title.append(f"means of up to {stations:,} stations" if uneven else f"means of {stations:,} stations")
     if validation:
         title.append("ranked on validation")
     names = ["rank", "model", "feature_set", *(["stations"] if uneven else [])]
@@ -87,7 +94,7 @@ def leaderboard(board: "pd.DataFrame", cells: "pd.DataFrame", finding: Sequence[
         table(board.loc[unranked, ["model", *scores]], "Not ranked, as these baselines know more than the models")
     if finding:
         print(*map(text_of, finding), sep="\n", end="\n\n")
-    warn(cells.attrs["caveats"])
+    caveats(cells)
 
 
 def finished(launch: "Finished") -> int:
@@ -122,7 +129,7 @@ def problems(cells: "pd.DataFrame") -> None:
             first = group.iloc[0]
             example = f"{first['model']} with {first['feature_set']} at {first['station']}"
             print(
-                text_of(f"{len(group)} {status}, such as {example}{f': {reason}' if reason else ''}"), file=sys.stderr
+                text_of(f"{len(group):,} {status}, such as {example}{f': {reason}' if reason else ''}"), file=sys.stderr
             )
     if "failed_trials" in cells and (count := cells["failed_trials"].sum()):
         print(

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import ozonelab
-from ozonelab.cli import output, printed_results
+from ozonelab.cli import printed_results
 from ozonelab.cli.options import Commands, add, settings
 from ozonelab.home import home
 
@@ -23,7 +23,7 @@ def score(options: Namespace) -> None:
     report = scored.write_report(options.out or home() / "reports" / f"score_{Path(options.file).stem}.html")
     if options.csv:
         printed_results.results(scored.results, csv=True)
-        output.warn(scored.launch.caveats)
+        printed_results.caveats(scored.results)
     else:
         printed_results.leaderboard(scored.comparison.leaderboard, scored.results, scored.finding)
     printed_results.problems(scored.results)

@@ -1,5 +1,6 @@
 """Write tables as CSV, Parquet or JSON, and pages. A file appears whole or not at all."""
 
+import csv
 import gzip
 import io
 import itertools
@@ -21,8 +22,10 @@ from pandas.api.extensions import ExtensionArray
 from ozonelab.data.reading.values import FORMULA
 from ozonelab.errors import DataError
 from ozonelab.home import user_path
+from ozonelab.threads import in_threads
 
 TABLE_ENDINGS = (".csv", ".csv.gz", ".parquet", ".json")
+_MOST_THREADS = 4
 
 
 def table_path(path: str | Path, spare: Iterable[Path] = ()) -> Path:
@@ -105,7 +108,9 @@ def _text(column: pd.Series) -> ExtensionArray:
 
 def _write_parquet(frames: Iterator[pd.DataFrame], stream: Any) -> None:
     first = _arrow(next(frames))
-    with pyarrow.parquet.ParquetWriter(stream, first.schema, compression="zstd") as writer:
+    # Looking for repeats among decimal numbers takes longer than writing them.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(stream, first.schema, compression="zstd", use_dictionary=repeating) as writer:
         writer.write_table(first)
         for frame in frames:
             writer.write_table(_arrow(frame).cast(first.schema))
@@ -126,17 +131,30 @@ def _write_gzipped_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:
 
 
 def _write_csv(frames: Iterator[pd.DataFrame], stream: Any) -> None:
-    for number, frame in enumerate(frames):
-        if "o3" in frame and (unit := frame.attrs.get("units", {}).get("o3")):
-            frame = frame.assign(o3_unit=unit)
-        if frame.attrs.get("simulated"):
-            frame = frame.assign(simulated=True)
-        table = _arrow(frame)
-        names = _for_csv(pa.array(table.column_names)).to_pylist()
-        if number == 0:
-            stream.write(pd.DataFrame(columns=names).to_csv(index=False, lineterminator="\n").encode())
-        table = pa.table([_for_csv(column) for column in table.columns], names=names)
-        pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
+    tables = map(_labelled_arrow, frames)
+    first = next(tables)
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_for_csv(pa.array(first.column_names, pa.string())).to_pylist())
+    stream.write(header.getvalue().encode())
+    stream.write(_csv_rows(first))
+    # Arrow turns numbers into text outside Python's lock.
+    for rows in in_threads(_csv_rows, tables, min(pa.cpu_count(), _MOST_THREADS)):
+        stream.write(rows)
+
+
+def _labelled_arrow(frame: pd.DataFrame) -> pa.Table:
+    if "o3" in frame and (unit := frame.attrs.get("units", {}).get("o3")):
+        frame = frame.assign(o3_unit=unit)
+    if frame.attrs.get("simulated"):
+        frame = frame.assign(simulated=True)
+    return _arrow(frame)
+
+
+def _csv_rows(table: pa.Table) -> pa.Buffer:
+    text = pa.BufferOutputStream()
+    table = pa.table([_for_csv(column) for column in table.columns], names=table.column_names)
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
+    return text.getvalue()
 
 
 def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -56,14 +56,14 @@ class Comparison:
 def compare(launch: Launch, test: str = "dm", by: str = "day", seed: int = 0) -> Comparison:
     """Compare a launch whose tables are at hand. `test` is dm, wilcoxon or t; `by` is day or month."""
     comparer = Comparer(launch, seed)
-    for tables in _station_tables(launch):
+    for tables in station_tables(launch):
         comparer.add(summarise(tables, comparer.questions))
     if len(launch.daily) and NETWORK not in set(launch.results["station"]):
         comparer.add_network(launch.daily[launch.daily["station"] == NETWORK])
     return comparer.comparison(test, by)
 
 
-def _station_tables(launch: Launch) -> Iterator[StationTables]:
+def station_tables(launch: Launch) -> Iterator[StationTables]:
     def rows_by_station(table: pd.DataFrame | None) -> dict:
         return {} if table is None or table.empty else table.groupby("station", observed=True).indices
 

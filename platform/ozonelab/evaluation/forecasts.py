@@ -8,11 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from ozonelab.evaluation.launch import PAIR
+from ozonelab.evaluation.launch import PAIR, Pair
 from ozonelab.evaluation.losses import LOSSES
 
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
-Pair = tuple[str, str]
 
 
 class Columns(Protocol):

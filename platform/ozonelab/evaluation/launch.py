@@ -24,6 +24,7 @@ class Status(StrEnum):
 BASELINE = "baseline"  # the feature set of a baseline's rows
 SCORED = (Status.OK, Status.NOT_CONVERGED)  # the statuses of cells that have predictions
 PAIR = ["model", "feature_set"]
+Pair = tuple[str, str]
 CELL = ["station", *PAIR]
 NETWORK = "all"  # the station of the daily table's rows for the whole network
 

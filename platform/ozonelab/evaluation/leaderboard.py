@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED
+from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED, Pair
 from ozonelab.evaluation.losses import LOSSES
 from ozonelab.evaluation.metrics import skill
 
@@ -18,6 +18,14 @@ def scored(results: pd.DataFrame) -> pd.DataFrame:
         kept &= results["n"].fillna(0) > 0
     cells = results[kept]
     return cells.assign(**{name: cells[name].astype(str) for name in CELL})
+
+
+def run_ids_by_station(results: pd.DataFrame) -> dict[str, dict[Pair, str]]:
+    """Of the scored cells. Every station is there, even one without any."""
+    run_ids: dict[str, dict[Pair, str]] = {station: {} for station in results["station"].unique()}
+    for station, model, feature_set, run_id in scored(results)[[*CELL, "run_id"]].to_numpy():
+        run_ids[station][model, feature_set] = run_id
+    return run_ids
 
 
 def ranking_column(results: pd.DataFrame, metric: str) -> str:

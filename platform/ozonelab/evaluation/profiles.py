@@ -8,8 +8,8 @@ import pandas as pd
 
 from ozonelab.errors import SpecError, unknown
 from ozonelab.evaluation.daily import MEASURES, ForecastDays, month_of
-from ozonelab.evaluation.forecasts import DAY, Columns, Forecasts, Pair
-from ozonelab.evaluation.launch import BASELINE, PAIR
+from ozonelab.evaluation.forecasts import DAY, Columns, Forecasts
+from ozonelab.evaluation.launch import BASELINE, PAIR, Pair
 from ozonelab.evaluation.leaderboard import leaderboard, scored
 from ozonelab.evaluation.losses import LOSSES, DaySums, sums_by
 from ozonelab.evaluation.metrics import Pairs, correlation, ratio, scores
@@ -76,7 +76,7 @@ def _period_scores(cells: Mapping[Pair, Columns], by: str) -> Iterator[dict]:
     """All of a station's cells have the same rows."""
     shared = next(iter(cells.values()))
     period, observed = PERIODS[by](shared), np.asarray(shared["observed"])
-    periods = {value: np.flatnonzero(period == value) for value in np.unique(period[~np.isnan(observed)])}
+    periods = {value: np.flatnonzero(period == value) for value in np.unique(period[~np.isnan(observed)]).tolist()}
     for pair, cell in cells.items():
         columns = [observed, *(np.asarray(cell[name]) for name in ("predicted", "lower", "upper"))]
         crps = np.asarray(cell["crps"]) if "crps" in cell else None

@@ -20,7 +20,13 @@ def on_clock(times: np.ndarray, values: np.ndarray, step: np.timedelta64) -> np.
 
 
 def _lagged_products(values: np.ndarray, lags: int) -> np.ndarray:
-    return np.correlate(np.append(values, np.zeros(lags)), values, "valid")
+    return np.correlate(np.append(values, np.zeros(lags, values.dtype)), values, "valid")
+
+
+def _pairs_by_lag(known: np.ndarray, lags: int) -> np.ndarray:
+    if known.all():
+        return (len(known) - np.arange(lags + 1)).clip(min=0)
+    return _lagged_products(known.astype(np.float32), lags).astype(float)  # exact up to MOST_STEPS, and twice as quick
 
 
 def autocorrelation(series: np.ndarray, lags: int) -> np.ndarray:
@@ -28,7 +34,7 @@ def autocorrelation(series: np.ndarray, lags: int) -> np.ndarray:
     known = ~np.isnan(series)
     if known.sum() < FEWEST_PAIRS:
         return np.full(lags + 1, np.nan)
-    pairs = _lagged_products(known.astype(float), lags)
+    pairs = _pairs_by_lag(known, lags)
     products = _lagged_products(np.where(known, series - series[known].mean(), 0), lags)
     # The usual estimate, which tapers with the lag, scaled up by the share of pairs that gaps took.
     covariance = products / np.where(pairs < FEWEST_PAIRS, np.nan, pairs) * (len(series) - np.arange(lags + 1))
@@ -55,7 +61,7 @@ def ljung_box(series: np.ndarray, lags: int) -> Significance:
     if not len(used):
         return UNDEFINED
     known, n = ~np.isnan(series), len(series)
-    pairs = _lagged_products(known.astype(float), lags)[used]
+    pairs = _pairs_by_lag(known, lags)[used]
     statistic = float((n + 2) * n * (correlations[used] ** 2 * pairs / (n - used) ** 2).sum())
     return Significance(statistic, float(chdtrc(len(used), statistic)))
 

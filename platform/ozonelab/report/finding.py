@@ -46,7 +46,6 @@ def scope(view: View) -> str:
 def limitations(view: View) -> list[str]:
     """What a reader must know before trusting the finding."""
     notes = ["The data is simulated: these numbers say nothing about real air."] if view.launch.simulated else []
-    notes += view.launch.caveats
     if 0 < (days := len(view.comparison.losses.days)) < SHORT_TEST_DAYS:
         notes.append(
             f"The test covers only {counted(days, 'day')}. Even a large gap between two models may not be significant, "
@@ -55,7 +54,7 @@ def limitations(view: View) -> list[str]:
     statuses = view.launch.results["status"].value_counts().drop("ok", errors="ignore")
     if counts := ", ".join(f"{count:,} {status}" for status, count in statuses.items() if count):
         notes.append(f"Of {counted(len(view.launch.results), 'cell')}: {counts}. The method section gives the reasons.")
-    return notes
+    return notes + view.launch.caveats
 
 
 def _winner(view: View) -> str:

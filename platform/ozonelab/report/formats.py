@@ -67,7 +67,7 @@ def exports(table: pd.DataFrame, text: list[list[str]]) -> dict[str, str]:
 
 def packed(value: object) -> str:
     """Compressed JSON, which the page unpacks only when a menu or a button needs it."""
-    return base64.b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 3)).decode()
+    return base64.b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 1)).decode()
 
 
 def unpacked(text: str) -> Any:

@@ -15,7 +15,7 @@ from ozonelab.report.figure import TEMPLATE, plain
 from ozonelab.report.finding import headlines, limitations, scope
 from ozonelab.report.view import View
 
-ROWS_SHOWN = 200
+ROWS_SHOWN, LIMITATIONS_SHOWN = 200, 10
 
 
 def render(launch: LaunchResults, comparison: Comparison) -> str:
@@ -32,6 +32,7 @@ def render(launch: LaunchResults, comparison: Comparison) -> str:
         finding=headlines(launch, comparison),
         scope=scope(view),
         limitations=limitations(view),
+        limitations_shown=LIMITATIONS_SHOWN,
         sections={name: blocks for name, blocks in sections.items() if blocks or remarks.get(name) or name == METHOD},
         remarks=remarks,
         method=METHOD,

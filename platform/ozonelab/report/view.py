@@ -127,8 +127,14 @@ class View:
 
     def name(self, label: str) -> str:
         """A label, which says so if the pair did not run at every station."""
-        own, most = self.board.at[label, "stations"], self.board["stations"].max()
-        return f"{label} · {own} of {most} stations" if own < most else label
+        return self._names[label]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        stations, most = self.board["stations"].to_dict(), self.board["stations"].max()
+        return {
+            label: f"{label} · {own:,} of {most:,} stations" if own < most else label for label, own in stations.items()
+        }
 
     def trace(self, label: str, **trace: Any) -> dict[str, Any]:
         """A trace in a pair's own style."""

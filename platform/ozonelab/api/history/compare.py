@@ -1,24 +1,24 @@
 """Two launches side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.api.history.stored import daily_table
+from ozonelab.api.history.stored import read_cells
 from ozonelab.errors import SpecError
-from ozonelab.evaluation.gaps import gap
-from ozonelab.evaluation.launch import PAIR
-from ozonelab.evaluation.leaderboard import scored
-from ozonelab.evaluation.losses import LOSSES
+from ozonelab.evaluation.forecasts import Columns
+from ozonelab.evaluation.gaps import gap_over, shared_losses
+from ozonelab.evaluation.launch import PAIR, Pair
+from ozonelab.evaluation.leaderboard import run_ids_by_station
+from ozonelab.evaluation.losses import LOSSES, DaySums
 from ozonelab.spec.loading import experiment_name
 from ozonelab.standards.limits import standard
 from ozonelab.tracking.launches import StoredLaunch, stored_launch, stored_launches
 from ozonelab.tracking.provenance import differences
 from ozonelab.tracking.store import plain_errors
 
-Pair = tuple[str, str]
 _GAP_COLUMNS = ["models", "metric", "first", "second", "gap", "low", "high", "p", "second_is", "stations", "rows"]
 
 
@@ -104,27 +104,35 @@ def _gaps(first: StoredLaunch, second: StoredLaunch, metric: str) -> list[tuple]
     for pair in ranked[1]:
         if pair in ranked[0]:
             contests.setdefault((pair, pair), " · ".join(pair))
-    sides = _Forecasts(first, metric), _Forecasts(second, metric)
-    rows, stored = [], second.provenance
-    limits = standard(stored.standard, stored.unit) if metric == "brier" and stored.standard else None
-    for (one, two), name in contests.items():
-        found = gap(sides[1].of(two), sides[0].of(one), metric, limits)
+    rows, sums = [], _shared_losses(first, second, list(contests), metric)
+    for contest, name in contests.items():
+        found = gap_over(sums[contest], metric)
         if found.rows:
             scores = found.second, found.first, found.difference, found.low, found.high, found.p
             rows.append((name, metric, *scores, str(found.verdict), found.stations, found.rows))
     return rows
 
 
-class _Forecasts:
-    """A launch's forecasts in the table that the metric needs."""
+def _shared_losses(
+    first: StoredLaunch, second: StoredLaunch, contests: list[tuple[Pair, Pair]], metric: str
+) -> dict[tuple[Pair, Pair], dict[str, DaySums]]:
+    """By contest and station, with one station in memory at a time."""
+    stored = second.provenance
+    limits = standard(stored.standard, stored.unit) if metric == "brier" and stored.standard else None
+    earlier_runs, later_runs = (run_ids_by_station(launch.table("results")) for launch in (first, second))
+    sums: dict[tuple[Pair, Pair], dict[str, DaySums]] = {contest: {} for contest in contests}
+    for station in sorted(earlier_runs.keys() & later_runs.keys()):
+        held = [(one, two) for one, two in contests if one in earlier_runs[station] and two in later_runs[station]]
+        earlier = _forecasts(first, {one: earlier_runs[station][one] for one, _ in held}, metric)
+        later = _forecasts(second, {two: later_runs[station][two] for _, two in held}, metric)
+        for one, two in held:
+            sums[one, two][station] = shared_losses(later[two], earlier[one], metric, limits)
+    return sums
 
-    def __init__(self, launch: StoredLaunch, metric: str) -> None:
-        self._launch, self._cells = launch, scored(launch.table("results"))
-        self._daily = daily_table(launch) if LOSSES[metric].daily else None
 
-    def of(self, pair: Pair) -> pd.DataFrame:
-        table = self._cells if self._daily is None else self._daily
-        rows = table[(table["model"] == pair[0]) & (table["feature_set"] == pair[1])]
-        if self._daily is not None:
-            return rows
-        return pd.concat([self._launch.cell_table(run_id, "predictions") for run_id in rows["run_id"]])
+def _forecasts(launch: StoredLaunch, run_ids: Mapping[Pair, str], metric: str) -> Mapping[Pair, Columns]:
+    """The cells' test forecasts, in the table that the metric needs."""
+    if not LOSSES[metric].daily:
+        return read_cells(launch, run_ids, "predictions")
+    tables = read_cells(launch, run_ids, "daily")
+    return {pair: days.arrow().filter(days["tested"]).to_pandas() for pair, days in tables.items()}

@@ -1,20 +1,23 @@
 """What a launch stored: the latest, or the one that `launch` numbers."""
 
 import webbrowser
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from ozonelab.api.finished import file_stem
 from ozonelab.data.export import write_page, write_table
 from ozonelab.data.parquet_columns import ParquetColumns
 from ozonelab.data.predictions import labelled
 from ozonelab.errors import SpecError, TrackingError
-from ozonelab.evaluation.launch import CELL
-from ozonelab.evaluation.leaderboard import scored
+from ozonelab.evaluation.launch import CELL, Pair
+from ozonelab.evaluation.leaderboard import run_ids_by_station, scored
 from ozonelab.spec.loading import experiment_name
+from ozonelab.threads import in_threads
 from ozonelab.tracking.launches import StoredLaunch, stored_launch
 from ozonelab.tracking.store import plain_errors
 from ozonelab.tracking.ui import serving
@@ -46,17 +49,8 @@ def results_by(experiment: str | Path, by: str, launch: int | None = None) -> pd
 
     stored = stored_launch(experiment_name(experiment), launch)
     table = stored.table("results")
-    cells = scored(table)
-
-    run_ids = cells.set_index(CELL)["run_id"].sort_index()
-
-    def at(station: str) -> dict[tuple[str, str], ParquetColumns]:
-        return {
-            pair: ParquetColumns(stored.cell_file(run_id, "predictions.parquet"))
-            for pair, run_id in run_ids[station].items()
-        }
-
-    return breakdown(table, at, stored.metric, by)
+    run_ids = run_ids_by_station(table)
+    return breakdown(table, lambda station: read_cells(stored, run_ids[station], "predictions"), stored.metric, by)
 
 
 @plain_errors()
@@ -123,27 +117,44 @@ def _forecasts(
         )
     if (daily or levels) and stored.format == 1:
         raise TrackingError(f"launch {stored.number} was made before ozonelab stored distributions. Run it again.")
-    tables = [daily_table(stored)] if daily else _by_cell(stored, cells, levels)
-    return (labelled(table, cells["unit"].iloc[0], bool(cells["simulated"].iloc[0])) for table in tables)
+    tables = _daily_tables(stored) if daily else _by_cell(stored, cells, levels)
+    unit, simulated = cells["unit"].iloc[0], bool(cells["simulated"].iloc[0])
+    return (labelled(table, unit, simulated) for table in tables)
 
 
-def daily_table(launch: StoredLaunch) -> pd.DataFrame:
+def read_cells(launch: StoredLaunch, run_ids: Mapping[Pair, str], table: str) -> dict[Pair, ParquetColumns]:
+    """One stored table of each of a station's cells."""
+    files = in_threads(
+        lambda run_id: launch.cell_file(run_id, f"{table}.parquet"), run_ids.values(), launch.store.threads
+    )
+    return dict(zip(run_ids, map(ParquetColumns, files), strict=True))
+
+
+def _daily_tables(launch: StoredLaunch) -> Iterator[pd.DataFrame]:
     if "daily.parquet" not in launch.store.files(launch.run_id):
         raise TrackingError(
             f"launch {launch.number} has no daily table. That takes forecasts of whole days, as with horizon: 24."
         )
-    return launch.table("daily")
+    with launch.store.fetched(launch.run_id, "daily.parquet") as path, pq.ParquetFile(path, pre_buffer=False) as file:
+        yield from (batch.to_pandas() for batch in file.iter_batches())
 
 
 def _by_cell(launch: StoredLaunch, cells: pd.DataFrame, levels: Sequence[float]) -> Iterator[pd.DataFrame]:
     from ozonelab.pipeline.calibration import Calibration, quantile_columns
     from ozonelab.pipeline.tables import COLUMNS
 
-    kinds = {name: pd.CategoricalDtype(cells[name].unique()) for name in CELL}
-    for run_id in cells["run_id"]:
-        stored = launch.cell_table(run_id, "predictions")
-        table = stored[COLUMNS].astype(kinds)
-        if levels:
-            calibration = Calibration.from_json(launch.cell_file(run_id, "calibration.json"))
-            table = table.join(quantile_columns(stored, calibration, levels))
-        yield table
+    names = {name: pd.Categorical(cells[name], cells[name].unique()) for name in CELL}
+    run_ids = list(cells["run_id"])
+
+    def read(cell: int) -> pd.DataFrame:
+        file = ParquetColumns(launch.cell_file(run_ids[cell], "predictions.parquet"))
+        stored = file.arrow(None if levels else COLUMNS[len(CELL) :]).to_pandas(use_threads=False)
+        columns = {name: values.take(np.full(len(stored), cell)) for name, values in names.items()}
+        table = pd.DataFrame(columns | {name: stored[name] for name in COLUMNS[len(CELL) :]}, copy=False)
+        if not levels:
+            return table
+        calibration = Calibration.from_json(launch.cell_file(run_ids[cell], "calibration.json"))
+        return table.join(quantile_columns(stored, calibration, levels))
+
+    # A second thread decodes the next cell while this one is written.
+    return in_threads(read, range(len(cells)), max(launch.store.threads, 2))

@@ -11,7 +11,8 @@ from ozonelab.evaluation import air_quality, profiles
 from ozonelab.evaluation.by_station.measurements import Measurements, describe
 from ozonelab.evaluation.by_station.selection import MOST_SHOWN
 from ozonelab.evaluation.daily import ForecastDays, from_hours
-from ozonelab.evaluation.forecasts import Columns, Forecasts, Pair
+from ozonelab.evaluation.forecasts import Columns, Forecasts
+from ozonelab.evaluation.launch import Pair
 from ozonelab.evaluation.losses import LOSSES, DaySums
 from ozonelab.evaluation.profiles import Covered, Excerpt
 from ozonelab.evaluation.sums import Sums
