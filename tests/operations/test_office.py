@@ -343,7 +343,7 @@ def test_a_kill_a_full_disk_or_two_at_once_leave_everything_whole(office, tmp_pa
     process.kill()
     process.wait()
     assert whole.items() <= archived().items()
-    assert len(Archive(Store(), "office").table(list(archived()), "daily"))
+    assert all(map(len, Archive(Store(), "office").tables(list(archived()), "daily")))
     assert page.read_text().endswith("</html>")
     assert len(pd.read_csv(table)) == 3 * 40
 

@@ -1,7 +1,8 @@
 """Reading new data as a champion's own was read."""
 
 from ozonelab.api.observations import Data, Settings, sources
-from ozonelab.data.load import OtherFormat, load
+from ozonelab.data.keeping.load_store import load_store
+from ozonelab.data.load import OtherFormat
 from ozonelab.data.store import StationStore
 from ozonelab.data.variables import variable_name
 from ozonelab.errors import DataError
@@ -26,18 +27,17 @@ def read_for(
 
     def read(reading: Experiment) -> Feed:
         def checked(quality: Quality, no_is_late: bool) -> StationStore:
-            return StationStore.of(
-                load(
-                    sources(data),
-                    reading.data,
-                    partial=True,
-                    rule=rule_of(standard or champion.standard),
-                    utc_offset=champion.utc_offset,
-                    end_stamped=champion.end_stamped,
-                    stations=champion.stations,
-                ),
+            return load_store(
+                sources(data),
+                reading.data,
                 quality,
                 no_is_late,
+                partial=True,
+                rule=rule_of(standard or champion.standard),
+                utc_offset=champion.utc_offset,
+                end_stamped=champion.end_stamped,
+                stations=champion.stations,
+                spread=spread,
             )
 
         return Feed(checked, champion.any_model)

@@ -72,11 +72,6 @@ class HighestStation:
         return _highest(self._parts, ["tested", *_DAY])
 
 
-def fit_network(days: pd.DataFrame, goal: Goal, training_only: bool = True) -> DailyCalibration:
-    """From the stored daily tables of one cell per station: what was known before the test, or else all."""
-    return HighestStation(rows for _, rows in days.groupby("station", observed=True)).calibration(goal, training_only)
-
-
 def network_rows(days: pd.DataFrame, calibration: DailyCalibration, goal: Goal) -> pd.DataFrame:
     """From the daily table of one cell per station, with the earlier origins that the calibration learns from."""
     if days["station"].nunique() == 1:

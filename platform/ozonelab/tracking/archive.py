@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 
 import pandas as pd
@@ -13,12 +13,12 @@ from mlflow.entities import Experiment, Metric, Run, ViewType
 from mlflow.exceptions import MlflowException
 
 from ozonelab.operations.issues import Issue, IssueLabel
+from ozonelab.threads import in_threads
 from ozonelab.tracking.champions import digest, local_folder
 from ozonelab.tracking.database import artifact_root
 from ozonelab.tracking.store import Store
 
 _LABEL = "label.json"
-_READERS = 8
 _LARGEST_BATCH = 1000
 
 
@@ -50,17 +50,15 @@ class Archive:
             found[label.id] = run.info.run_id, label  # a kill while it left the outbox adds an issue twice
         return dict(sorted(found.values(), key=lambda pair: pair[1].issued))
 
-    def table(self, run_ids: list[str], name: str) -> pd.DataFrame:
-        """One of the issues' tables, joined. The column `issue` is the position among `run_ids`."""
+    def tables(self, run_ids: list[str], name: str) -> Iterator[pa.Table]:
+        """One table of each issue, read a few at a time. The column `issue` is the position among `run_ids`."""
 
         def read(position: int) -> pa.Table:
             content = self.store.read(run_ids[position], f"{name}.parquet")
             table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
             return table.append_column("issue", pa.repeat(position, len(table)))
 
-        with ThreadPoolExecutor(_READERS) as readers:
-            tables = list(readers.map(read, range(len(run_ids))))
-        return pa.concat_tables(tables, promote_options="permissive").to_pandas(strings_to_categorical=True)
+        return in_threads(read, range(len(run_ids)), self.store.threads)
 
     def log_curves(self, curves: pd.DataFrame) -> None:
         """Extend the run "Verification" by the days that it lacks. `curves` has a row per day, a column per score."""

@@ -1,11 +1,10 @@
-"""The cells of a launch that a promotion takes: chosen, checked against the data, and refitted."""
+"""A launch's winners and their baselines, checked against the data and refitted."""
 
 import json
 import math
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
@@ -14,31 +13,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from mlflow.entities import ViewType
 
-from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, sources, store_for
+from ozonelab.data.parquet_columns import ParquetColumns
 from ozonelab.data.store import StationStore
-from ozonelab.errors import SpecError, some, unknown
-from ozonelab.evaluation.launch import BASELINE, CELL, PAIR
-from ozonelab.evaluation.leaderboard import KNOWLEDGE, leaderboard, scored
+from ozonelab.errors import SpecError, some
+from ozonelab.evaluation.launch import BASELINE
+from ozonelab.evaluation.leaderboard import scored
 from ozonelab.operations.champion import CHAMPION, Champion, Place
 from ozonelab.operations.data_extent import DataExtent
 from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.operations.panels import Feed
 from ozonelab.operations.storage.zip_files import Calibrations, ZipWriter
 from ozonelab.pipeline.daily import DailyCalibration
-from ozonelab.pipeline.network import fit_network
+from ozonelab.pipeline.network import HighestStation
 from ozonelab.samples.timing import no_is_late
 from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.quality import Quality
-from ozonelab.spec.stations import choose_stations
-from ozonelab.spec.values import each_name
 from ozonelab.spec.yaml_text import parse_yaml
-from ozonelab.spread import Item, Result, Spread
+from ozonelab.spread import Spread
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.refit import Candidate, LaunchedCell, RefitJob, Refitter
+from ozonelab.threads import in_threads
+from ozonelab.tracking.backend import View
 from ozonelab.tracking.launches import StoredLaunch
 
 Row = dict[Any, Any]
@@ -48,46 +46,6 @@ _SCORES = ("rmse", "mae", "bias", "r2", "skill", "coverage", "crps", "brier", "t
 _SECONDS_PER_PANEL, _WORTH_SPREADING_SECONDS, _FEWEST_JOBS = 0.1, 20, 16
 """Starting Ray and its workers takes about ten seconds."""
 _READ_AT_ONCE, _NAMED_LOSERS = 64, 12
-
-
-def winners_of(
-    launch: StoredLaunch, stations: Names, models: Names, feature_sets: Names, dropped: list[str]
-) -> pd.DataFrame:
-    """The rows of the launch's results that are best on validation at each station."""
-    results = launch.table("results")
-    chosen = choose_stations(stations, list(results["station"].unique()))
-    cells = scored(results)
-    cells = cells[cells["station"].isin(chosen) & ~cells["station"].isin(dropped)]
-    for column, wanted in ("model", each_name(models)), ("feature_set", each_name(feature_sets)):
-        if absent := sorted(set(wanted) - set(cells[column])):
-            what = unknown(column.replace("_", " "), absent[0], cells[column].unique())
-            raise SpecError(f"launch {launch.number} has no such result: {what}")
-        cells = cells[cells[column].isin(wanted)] if wanted else cells
-    if each_name(stations) and (unscored := sorted({*chosen} - {*cells["station"]})):
-        raise SpecError(f"launch {launch.number} scored nothing at {some(unscored)} that could be promoted.")
-    if cells.empty:
-        raise SpecError(f"no cell of launch {launch.number} has a result to promote.")
-    winners = _best_at_each_station(cells, launch.metric)
-    launch.require_cells(winners["run_id"])
-    return winners
-
-
-def _best_at_each_station(cells: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """The first row of each station's own leaderboard."""
-    validation = cells.get(f"val_{metric}", cells[metric])
-    score = validation.where(validation.notna().groupby(cells["station"]).transform("any"), cells[metric])
-    # Which baselines are no rivals depends only on what ran there, which is the same at most stations.
-    kinds = cells.reindex(columns=[*PAIR, *KNOWLEDGE]).astype("str").to_numpy()
-    knows_more, boards = pd.Series(False, cells.index), {}
-    for rows in cells.groupby("station").indices.values():
-        if (key := repr(kinds[rows].tolist())) not in boards:
-            board = leaderboard(cells.iloc[rows], metric)
-            boards[key] = cells.iloc[rows][PAIR].merge(board, on=PAIR, how="left")["knows_more"].to_numpy()
-        knows_more.iloc[rows] = boards[key]
-    order = (
-        cells[CELL].assign(knows_more=knows_more, score=score).sort_values(["station", "knows_more", "score", *PAIR])
-    )
-    return cells.loc[order.drop_duplicates("station").index].reset_index(drop=True)
 
 
 def _by_cell(results: pd.DataFrame) -> dict[tuple[str, str, str], Row]:
@@ -175,9 +133,8 @@ class Candidates:
         calibrations = {}
         for name, stations in groups.items():
             if len(stations) > 1 and all(stored.of(served).days.errors for served in stations):
-                tables = self._read(lambda served: self._launch.cell_table(served.run_id, "daily"), stations)
-                days = pd.concat(tables).astype(dict.fromkeys(CELL, "str"))
-                calibrations[name] = fit_network(days, self.plan.goal, self._training_only)
+                highest = HighestStation(in_threads(self._daily_table, stations, self._launch.store.threads))
+                calibrations[name] = highest.calibration(self.plan.goal, self._training_only)
         return calibrations
 
     def notes(self) -> list[str]:
@@ -203,14 +160,8 @@ class Candidates:
             notes.append(f"There was no ozone to validate on at {some(unproven)}, so forecasts there lack intervals.")
         return notes
 
-    def _read(self, read: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Like `map`, with several requests at a time where the store is a server."""
-        if not self._launch.store.is_http:
-            yield from map(read, items)
-            return
-        with ThreadPoolExecutor(8) as threads:
-            for start in range(0, len(items), _READ_AT_ONCE):
-                yield from threads.map(read, items[start : start + _READ_AT_ONCE])
+    def _daily_table(self, served: Served) -> ParquetColumns:
+        return ParquetColumns(self._launch.cell_file(served.run_id, "daily.parquet"))
 
     def _cells_by_panel(self) -> dict[tuple[str, ...], list[tuple[Cell, list[Row]]]]:
         """The plan's cells that are promoted, each with its rows of the launch's results."""
@@ -237,7 +188,10 @@ class Candidates:
     ) -> Iterator[RefitJob]:
         """The launch's records are read as each job's turn comes, and its calibrations are passed on unopened."""
         every = [row for pairs in cells.values() for _, rows in pairs for row in rows]
-        fingerprints, files = self._fingerprints([row["run_id"] for row in every]), self._read(self._files, every)
+        fingerprints, files = (
+            self._fingerprints([row["run_id"] for row in every]),
+            in_threads(self._files, every, self._launch.store.threads),
+        )
         for stations, pairs in cells.items():
             candidates = []
             for cell, rows in pairs:
@@ -255,9 +209,7 @@ class Candidates:
         """Of each run's code and data."""
         launch, found = self._launch, {}
         for start in range(0, len(run_ids), _READ_AT_ONCE):
-            for run in launch.store.runs_among(
-                launch.experiment_id, run_ids[start : start + _READ_AT_ONCE], ViewType.ALL
-            ):
+            for run in launch.store.runs_among(launch.experiment_id, run_ids[start : start + _READ_AT_ONCE], View.ALL):
                 found[run.info.run_id] = run.data.tags["code_fingerprint"], run.data.tags["data_fingerprint"]
         return found
 

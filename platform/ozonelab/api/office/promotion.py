@@ -9,7 +9,8 @@ import pandas as pd
 
 from ozonelab.api.launch import Names
 from ozonelab.api.observations import Data, sources
-from ozonelab.api.office.promoted_cells import Candidates, winners_of
+from ozonelab.api.office.promoted_cells import Candidates
+from ozonelab.api.office.winners import winners_of
 from ozonelab.errors import SpecError, some
 from ozonelab.evaluation.launch import CELL
 from ozonelab.operations.champion import Champion

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ozonelab.data.variables import is_chemistry_forecast
-from ozonelab.evaluation.launch import BASELINE, CELL, NETWORK
+from ozonelab.evaluation.launch import CELL
 from ozonelab.models.registry import BASELINES
 from ozonelab.operations.champion import CHAMPION, Champion
-from ozonelab.operations.fitted_model import FittedModel
+from ozonelab.operations.fitted_model import FittedModel, Served
 from ozonelab.operations.issues import IssueLabel
 from ozonelab.operations.panels import Panels
 from ozonelab.operations.storage.zip_files import Calibrations
@@ -25,6 +26,24 @@ from ozonelab.standards.limits import Standard
 ISSUED = "issued"
 """The feature set of the champion's rows, whose model is `CHAMPION`: it may differ by station and by version."""
 _CURVE_DAYS = 14
+
+
+class Version(NamedTuple):
+    """What is needed of a version that issued forecasts."""
+
+    cells: dict[tuple[str, ...], Served]
+    calibrations: Calibrations
+    reach: timedelta
+
+    @classmethod
+    def of(cls, champion: Champion, calibrations: Calibrations) -> "Version":
+        cells: dict[tuple[str, ...], Served] = {
+            (station, fitted.model, fitted.feature_set): served
+            for fitted in (*champion.baselines.values(), *champion.models.values())
+            for station, served in fitted.serves.items()
+        }
+        reach = max(fitted.recipe.task.horizon * fitted.step for fitted in champion.models.values())
+        return cls(cells, calibrations, reach)
 
 
 def first_issues(table: pd.DataFrame) -> pd.DataFrame:
@@ -44,51 +63,43 @@ def with_measurements(hours: pd.DataFrame, champion: Champion, panels: Panels) -
 def with_daily_measurements(
     days: pd.DataFrame, champion: Champion, panels: Panels, standard: Standard | None
 ) -> pd.DataFrame:
-    """The network's value is the highest among the stations that were forecast with it."""
-    stations, keys = days.astype(dict.fromkeys(CELL, "str")), ["issue", "origin", "day"]
-    network, stations = stations[stations["station"] == NETWORK], stations[stations["station"] != NETWORK]
+    """Of stations, and from all issues."""
+    days, first_day = days.astype(dict.fromkeys(CELL, "str")), days["day"].min()
     measured = [
-        _daily_values(panel, champion.any_model, standard).assign(station=station)
-        for station in stations["station"].unique()
+        _daily_values(panel, champion.any_model, standard, first_day).assign(station=station)
+        for station in days["station"].unique()
         if (panel := panels.ozone(champion.any_model, station))
     ]
-    if not measured:
-        return days.iloc[:0]
-    stations = stations.merge(pd.concat(measured), how="left", on=["station", "day"])
-    highest = stations.groupby(keys, as_index=False)[list(OBSERVED.values())].max()
-    return first_issues(pd.concat([stations, network.merge(highest, how="left", on=keys)], ignore_index=True))
+    return days.merge(pd.concat(measured), how="left", on=["station", "day"]) if measured else days.iloc[:0]
 
 
-def _daily_values(panel: Panel, fitted: FittedModel, standard: Standard | None) -> pd.DataFrame:
+def highest(days: pd.DataFrame) -> pd.DataFrame:
+    """The network's measurements: the highest among the stations that were forecast with it."""
+    return days.groupby(["issue", "origin", "day"], as_index=False)[list(OBSERVED.values())].max()
+
+
+def _daily_values(
+    panel: Panel, fitted: FittedModel, standard: Standard | None, first_day: pd.Timestamp
+) -> pd.DataFrame:
     """Each day as the day ahead of the evening before. The day on which the data ends may not be over."""
     per_day = panel.clock.per_day
     task = fitted.recipe.task.model_copy(update={"origin_hour": None, "horizon": per_day})
     last_row = np.flatnonzero(panel.reported[0]).max(initial=-1)
-    days = Days(panel, task, np.arange(-1, last_row - per_day + 1, per_day))
+    first_row = max(panel.clock.row(first_day.to_datetime64()) // per_day - 1, 0) * per_day
+    days = Days(panel, task, np.arange(first_row - 1, last_row - per_day + 1, per_day))
     values = days.of_measured(panel.observed, standard)
     return days.index()[["day"]].assign(**{OBSERVED[measure]: array.ravel() for measure, array in values.items()})
 
 
-def with_losses(
-    hours: pd.DataFrame,
-    labels: Sequence[IssueLabel],
-    versions: Mapping[int, Champion],
-    stored: Mapping[int, Calibrations],
-) -> pd.DataFrame:
-    """Adds each row's `crps` and `pinball`, from the calibration of the version that issued it."""
+def with_losses(hours: pd.DataFrame, labels: Sequence[IssueLabel], versions: Mapping[int, Version]) -> pd.DataFrame:
+    """Adds each row's `version`, and its `crps` and `pinball` from the calibration of that version."""
     losses = np.full((2, len(hours)), np.nan)
     columns, observed = numeric_columns(hours), hours["observed"].to_numpy()
-    version = np.array([label.version for label in labels])[hours["issue"]]
-    cells = {
-        (number, station, fitted.model, fitted.feature_set): served
-        for number, champion in versions.items()
-        for fitted in (*champion.baselines.values(), *champion.models.values())
-        for station, served in fitted.serves.items()
-    }
-    for cell, rows in hours.groupby([version, *CELL], observed=True).indices.items():
-        if served := cells.get(cell):
+    hours = hours.assign(version=np.array([label.version for label in labels])[hours["issue"]])
+    for (number, *cell), rows in hours.groupby(["version", *CELL], observed=True).indices.items():  # type: ignore[misc]
+        if (version := versions.get(number)) and (served := version.cells.get(tuple(cell))):
             own = {name: values[rows] for name, values in columns.items() if not np.isnan(values[rows[0]])}
-            losses[:, rows] = row_losses(own, observed[rows], stored[cell[0]].of(served))
+            losses[:, rows] = row_losses(own, observed[rows], version.calibrations.of(served))
     return hours.assign(crps=losses[0], pinball=losses[1])
 
 
@@ -121,25 +132,6 @@ def with_knowledge(hours: pd.DataFrame, champion: Champion) -> pd.DataFrame:
         if any(is_chemistry_forecast(column) for recipe in own for column in recipe.columns.ahead)
     ]
     return hours.assign(reads_ozone=hours["model"].isin(ozone), reads_chemistry=hours["model"].isin(chemistry))
-
-
-def daily_scores(hours: pd.DataFrame, baseline: str | None, metric: str) -> DailyScores:
-    """On the calendar, up to the last day that could be verified."""
-    hours = hours[hours["observed"].notna()]
-    calendar = pd.date_range(hours["time"].min().normalize(), hours["time"].max().normalize())
-    own = hours[hours["champion"]]
-    rival = hours[(hours["model"] == baseline) & (hours["feature_set"] == BASELINE)]
-
-    def by_day(rows: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
-        means = values.groupby([rows["time"].dt.normalize(), rows["station"].astype("str")]).mean().unstack()
-        return means.reindex(index=calendar, columns=sorted(own["station"].unique()))
-
-    def error(rows: pd.DataFrame) -> pd.DataFrame:
-        power = 2 if metric == "rmse" else 1
-        return by_day(rows, (rows["predicted"] - rows["observed"]).abs() ** power) ** (1 / power)
-
-    covered = own["observed"].between(own["lower"], own["upper"]).astype(float).where(own["upper"].notna())
-    return DailyScores(error(own), error(rival), by_day(own, covered))
 
 
 def curves(scores: DailyScores, metric: str) -> pd.DataFrame:
