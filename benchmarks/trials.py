@@ -13,9 +13,9 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error
 
 import ozonelab
-import ozonelab.tracking  # keeps MLflow's telemetry off for both sides
 from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
+from ozonelab.tracking.store import Store  # also keeps MLflow's telemetry off for Ray Tune
 
 TRIALS, WARM_UP = 400, 8
 INPUTS = ["temperature", "humidity", "wind_speed", "solar_radiation"]
@@ -51,10 +51,7 @@ def with_tune(table, folder, trials):
 
 
 def with_ozonelab(table, folder, trials):
-    assert (
-        ozonelab.run(folder / "tiny.yaml", table, settings={"trials": trials, "name": str(trials)}, quiet=True).computed
-        > trials
-    )
+    ozonelab.run(folder / "tiny.yaml", table, settings={"trials": trials, "name": str(trials)}, quiet=True)
 
 
 def main():
@@ -67,6 +64,9 @@ def main():
         for name, sweep in ("ozonelab", with_ozonelab), ("Ray Tune", with_tune):
             sweep(table, folder, WARM_UP)
             seconds[name], _ = timed(lambda: sweep(table, folder, TRIALS))  # noqa: B023
+        store = Store()
+        stored = store.runs(store.experiment(str(TRIALS)).experiment_id, "tags.kind = 'trial' and metrics.val_rmse > 0")
+        assert len(stored) == TRIALS
     header(f"{TRIALS} tiny trials", "Seconds", "Trials a second", "Speed-up")
     for name, spent in seconds.items():
         row(name, f"{spent:.1f}", f"{TRIALS / spent:.1f}", f"{seconds['Ray Tune'] / spent:.1f}×")
