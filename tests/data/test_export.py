@@ -25,6 +25,11 @@ PREDICTIONS = pd.DataFrame(
 )
 
 
+def read_whole(*arguments):
+    (part,) = read_predictions_file(*arguments)
+    return part
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".parquet"])
 def test_observations_survive_the_round_trip(tmp_path, suffix):
     day = simulate(stations=1, years=1).table[:24]
@@ -43,26 +48,26 @@ def test_formulas_are_made_inert_and_numbers_are_not():
 @pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
 def test_predictions_are_streamed_and_read_back(tmp_path, name):
     write_table(iter([PREDICTIONS[:1], PREDICTIONS[1:]]), tmp_path / name)
-    pd.testing.assert_frame_equal(read_predictions_file(tmp_path / name).table, PREDICTIONS)
+    pd.testing.assert_frame_equal(read_whole(tmp_path / name).table.astype(PREDICTIONS.dtypes), PREDICTIONS)
 
 
 def test_predictions_from_a_spreadsheet(tmp_path):
     path = tmp_path / "p.csv"
     path.write_text("My model\n\nDate;Time;Obs (ppb);Forecast\n13.01.2024;01:00;4,5;-999\n")
-    read = read_predictions_file(path)
+    read = read_whole(path)
     assert read.table.fillna(0).iloc[0].tolist() == [pd.Timestamp("2024-01-13 01:00"), 4.5, 0]
     assert read.unit == "ppb"
     path.write_text("time,observed\n2024-01-13,1\n")
     with pytest.raises(DataError, match="needs a column 'predicted'"):
-        read_predictions_file(path)
+        read_whole(path)
 
 
 def test_predictions_follow_the_clock_of_measurements(tmp_path):
     path = tmp_path / "p.csv"
     path.write_text("origin,time,observed,predicted\n2024-07-01T08:00+02:00,2024-07-01T12:00+02:00,1,2\n")
     with pytest.raises(DataError, match=r"data\.timezone"):
-        read_predictions_file(path)
-    table = read_predictions_file(path, Layout(timezone="Europe/Berlin")).table
+        read_whole(path)
+    table = read_whole(path, Layout(timezone="Europe/Berlin")).table
     assert (table["origin"][0].hour, table["time"][0].hour) == (7, 11)
 
 

@@ -73,14 +73,15 @@ def made_up(stations=("a", "b"), pairs=PAIRS, days=40, step="1h", leads=range(1,
             row |= {"crps": 0.7 * score["mae"], "val_crps": 6 * pairs[pair]}
             row |= {"fit_seconds": 30 / (1 + number) ** 3, "predict_seconds": 0.01}
             rows.append(row | {"reads_ozone": pair[0] != "climatology", "reads_chemistry": False})
-    observations = pd.concat(
-        pd.DataFrame({"station": station, "time": clock, "o3": measured}).assign(
-            temperature=truth / 5 + rng.normal(size=len(clock)) * 4, no2=rng.gamma(3, 900 / (truth + 20))
+
+    def observations(station):
+        truth, measured, rng = ozone(station)
+        temperature = truth / 5 + rng.normal(size=len(clock)) * 4
+        return pd.DataFrame(
+            {"time": clock, "o3": measured, "temperature": temperature, "no2": rng.gamma(3, 900 / (truth + 20))}
         )
-        for station in stations
-        for truth, measured, rng in [ozone(station)]
-    )
-    defaults = {"name": "trial", "unit": "ug/m3", "observations": observations.reset_index(drop=True)}
+
+    defaults = {"name": "trial", "unit": "ug/m3", "observations": observations}
     return Launch(
         results=with_skill(pd.DataFrame(rows), fields.get("metric", "rmse")),
         predictions=predictions,

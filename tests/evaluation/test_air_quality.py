@@ -54,7 +54,7 @@ def test_brier_skill_is_against_the_months_rate_before_the_test():
     launch = with_days(made_up(["a"]), days=30)
     time = pd.date_range("2020-06-01", "2021-06-30 23:00", freq="h")
     high = (time.year == 2021) | ((time.day <= 6) & (time.hour > 8) & (time.hour < 17))
-    launch.observations = pd.DataFrame({"station": "a", "time": time, "o3": np.where(high, 125, 20)})
+    launch.observations = lambda _: pd.DataFrame({"time": time, "o3": np.where(high, 125, 20)})
     days = launch.daily.query("station == 'a' and days_ahead == 1 and model == 'ridge'").dropna()
     happened = days["observed"] > 120
     expected = 1 - ((days["probability"] - happened) ** 2).mean() / ((6 / 30 - happened) ** 2).mean()

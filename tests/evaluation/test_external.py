@@ -4,7 +4,9 @@ from evaluation.launches import PAIRS, made_up, with_days
 
 import ozonelab
 from ozonelab.cli.main import main
+from ozonelab.data import predictions
 from ozonelab.errors import OzonelabError
+from ozonelab.evaluation.by_station import given_rows
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
 
@@ -124,3 +126,18 @@ def test_the_terminal_shows_the_finding(tmp_path, home, capsys):
     assert "below that of persistence" in printed
     assert main(["score", str(path), "--unit", "ppb"])
     assert "in ug/m3, not ppb" in capsys.readouterr().err
+
+
+def test_a_file_that_is_read_in_parts_scores_as_its_table_does(tmp_path, monkeypatch):
+    table = pd.concat(map(made_up(days=10).predictions, "ab")).sample(frac=1, random_state=0, ignore_index=True)
+    table.loc[:99, "station"] = table["station"][:100].str.upper()
+    table = table.drop(columns="crps").assign(unit="ppb", simulated=True)
+    table.to_parquet(tmp_path / "forecasts.parquet")
+    whole = ozonelab.score(table)
+    monkeypatch.setattr(predictions, "_PART_ROWS", 500)
+    monkeypatch.setattr(given_rows, "_BYTES_IN_MEMORY", 1000)
+    assert len(list(predictions.read_predictions_file(tmp_path / "forecasts.parquet"))) == 5
+    in_parts = ozonelab.score(tmp_path / "forecasts.parquet")
+    pd.testing.assert_frame_equal(in_parts.results, whole.results)
+    assert (in_parts.finding, in_parts.launch.unit, in_parts.launch.simulated) == (whole.finding, "ppb", True)
+    assert set(whole.results["station"]) == {"a", "b"}

@@ -5,6 +5,7 @@ import scikit_posthocs
 from evaluation.launches import persistent
 from scipy import fft, stats
 from statsmodels.stats import diagnostic
+from statsmodels.stats.multitest import multipletests
 from statsmodels.tsa import stattools
 
 from ozonelab.evaluation import residuals
@@ -99,6 +100,22 @@ def test_paired_tests_give_published_values():
 def test_identical_and_missing_losses(test):
     assert test(np.zeros(9)).p == 1
     assert np.isnan(test([1, np.nan]).p)
+
+
+@pytest.mark.parametrize(("size", "decimals"), [(2, 6), (7, 0), (9, 1), (14, 0), (14, 6), (50, 6), (51, 6), (365, 1)])
+def test_paired_tests_and_holm_match_the_libraries(size, decimals):
+    differences = np.random.default_rng(size).normal(0.3, 2, size).round(decimals)
+    assert wilcoxon(differences) == pytest.approx(tuple(stats.wilcoxon(differences)))
+    assert paired_t(differences) == pytest.approx(tuple(stats.ttest_1samp(differences, 0)))
+    p = np.exp(-4 * np.abs(differences))
+    assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])
+
+
+@pytest.mark.parametrize("models", [2, 6, 60])
+def test_nemenyis_critical_difference_matches_scipy(models):
+    ranking = friedman(pd.DataFrame(np.random.default_rng(0).random((12, models))))
+    expected = stats.studentized_range.ppf(0.95, models, np.inf) * np.sqrt(models * (models + 1)) / 12
+    assert ranking.critical_difference == pytest.approx(expected)
 
 
 def test_holm_counts_only_defined_tests():

@@ -110,6 +110,12 @@ def test_a_station_that_closed_early_is_not_the_network(network):
     assert starts["all"] == starts.max() > starts.min()
 
 
+def test_the_network_does_not_depend_on_how_often_its_stations_are_merged(mornings):
+    days, goal = [table(result, "daily") for *_, result in mornings], mornings[0][0].goal
+    once, often = (HighestStation(days * times).test_rows(goal, ("model", "inputs")) for times in (1, 20))
+    pd.testing.assert_frame_equal(once, often)
+
+
 def test_the_network_is_its_highest_station(mornings):
     days = with_network(mornings)
     whole = days[days["station"] == "all"].set_index(["origin", "day"])

@@ -217,3 +217,31 @@ def test_every_latex_export_compiles_inside_an_articles_margins(tmp_path):
     log = done.stdout.decode(errors="replace")
     assert done.returncode == 0, log[-1500:]
     assert not re.findall("Overfull.*", log)
+
+
+def test_a_large_network_is_scored_whole_and_shown_by_a_selection():
+    stations = [f"s{number:02}" for number in range(40)]
+    pairs = {("persistence", "baseline"): 1.3, ("ridge", "lags"): 1}
+    launch = with_days(made_up(stations, pairs, days=5, caveats=[f"Note {n}." for n in range(25)]), days=20)
+    launch.set_aside = pd.DataFrame({"station": stations, "variable": "o3", "reason": "stuck", "count": range(40)})
+    page = render(launch, compare(launch))
+    report, ridge = Report(page), launch.results.query("model == 'ridge'").set_index("station")
+    days = launch.daily.query("station != 'all' and model == 'ridge' and days_ahead == 1")
+
+    selected, ranked = report.table("Selected stations"), list(ridge["skill"].sort_values(ascending=False).index)
+    shown = selected.groupby("Shown as")["Station"].agg(list)
+    assert (shown["best"], shown["typical"], shown["worst"]) == (ranked[:5], ranked[17:22], ranked[-5:])
+    others = (days["observed"] > 120).groupby(days["station"]).sum().drop([*ranked[:5], *ranked[17:22], *ranked[-5:]])
+    assert list(others[shown["most exceedances"]]) == list(others.nlargest(5))
+    names = list(selected["Station"] + " (" + selected["Shown as"] + ")")
+    assert report.charts["Observed and predicted"] == list(report.table("Station by station")) == names
+    assert set(report.table("Every cell")["Station"]) == set(selected["Station"])
+
+    assert report.table("Scores across the network")["median"].item() == pytest.approx(
+        100 * ridge["skill"].median(), rel=1e-4
+    )
+    hits = report.table("Exceedances").iloc[0]["Hits"]
+    assert hits == (days["warning"] & (days["observed"] > 120)).sum()
+    assert report.table("Values set aside by quality checks").to_numpy().tolist() == [["o3", "stuck", 780, 40, "s39"]]
+    assert all(text in page for text in ("cover all 40 stations", "more</summary>", "Note 24."))
+    assert all(len(report.table(title)) for title in report.charts)

@@ -10,6 +10,7 @@ from ozonelab.api.observations import Settings
 from ozonelab.data.export import write_page
 from ozonelab.data.predictions import PredictionsFile, read_predictions_file
 from ozonelab.errors import DataError, SpecError
+from ozonelab.evaluation.by_station.given_rows import GivenRows
 from ozonelab.evaluation.comparison import Comparison, compare
 from ozonelab.evaluation.external import launch_from_predictions, ozone_unit
 from ozonelab.evaluation.launch import Launch
@@ -69,18 +70,22 @@ def score(
         raise SpecError("the standard is given twice. Give either --standard or --set standard.")
     if isinstance(predictions, pd.DataFrame):
         simulated = "simulated" in predictions and bool(predictions["simulated"].eq(True).any())
-        name, given = "forecasts", PredictionsFile(predictions, None, simulated, [])
+        name, parts = "forecasts", iter([PredictionsFile(predictions, None, simulated, [])])
     else:
-        name, given = Path(predictions).name, read_predictions_file(predictions, experiment.data)
-    table = given.table
-    if experiment.data.station_name and "station" not in table:
-        table = table.assign(station=experiment.data.station_name)
+        name, parts = Path(predictions).name, read_predictions_file(predictions, experiment.data)
+    given, units, warnings, simulated = GivenRows(), set[str | None](), list[str](), False
+    for part in parts:
+        unnamed = experiment.data.station_name and "station" not in part.table
+        given.add(part.table.assign(station=experiment.data.station_name) if unnamed else part.table)
+        units |= {part.unit, *(part.table["unit"].dropna().unique() if "unit" in part.table else [])}
+        warnings += part.warnings
+        simulated |= part.simulated
 
-    unit = _one_unit(given, [unit, experiment.data.unit])
+    unit = _one_unit(units, [unit, experiment.data.unit])
     standard = experiment.standard if standard is None else standard
-    launch = launch_from_predictions(table, name, unit, standard, metric=metric)
-    launch.simulated = given.simulated
-    launch.caveats += given.warnings
+    launch = launch_from_predictions(given, name, unit, standard, metric=metric)
+    launch.simulated = simulated
+    launch.caveats += dict.fromkeys(warnings)
     launch.results.attrs = {
         "unit": launch.unit,
         "metric": metric,
@@ -90,10 +95,9 @@ def score(
     return Scored(launch, compare(launch))
 
 
-def _one_unit(predictions: PredictionsFile, options: list[str | None]) -> str | None:
+def _one_unit(in_table: set[str | None], options: list[str | None]) -> str | None:
     """A unit that is given names the numbers of a table that states none. It never relabels them."""
-    in_rows = predictions.table["unit"].dropna().unique() if "unit" in predictions.table else []
-    stated = sorted({ozone_unit(str(unit)) for unit in [predictions.unit, *in_rows] if unit})
+    stated = sorted({ozone_unit(str(unit)) for unit in in_table if unit})
     given = sorted({ozone_unit(unit) for unit in options if unit})
     if len(stated) > 1:
         raise DataError(f"the predictions are partly in {' and partly in '.join(stated)}. Convert them to one unit.")

@@ -1,10 +1,13 @@
 """Read a table of predictions that was made here or elsewhere."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ozonelab.data.conversions import find_unit
 from ozonelab.data.joining.clock import HOUR, on_own_clock
@@ -14,6 +17,7 @@ from ozonelab.data.reading.formats import PLAIN
 from ozonelab.data.reading.headers import find_column, header_finder
 from ozonelab.data.reading.parsed import ParsedSheet
 from ozonelab.data.reading.series import ReadingLog, StationSeries
+from ozonelab.data.reading.sheet import Sheet, from_arrow
 from ozonelab.data.reading.times import Stamps
 from ozonelab.data.reading.values import MISSING_CODES
 from ozonelab.data.variables import bare_key, understand
@@ -33,6 +37,8 @@ _COLUMNS = {
     "lower": "lower",
     "upper": "upper",
 }
+_LABELS = ("station", "model", "feature_set", "unit")
+_PART_ROWS = 250_000
 _ANY = Layout()
 
 
@@ -45,20 +51,53 @@ class PredictionsFile:
     warnings: list[str]
 
 
-def read_predictions_file(path: str | Path, layout: Layout = _ANY) -> PredictionsFile:
-    path, log = user_path(path), ReadingLog()
+def read_predictions_file(path: str | Path, layout: Layout = _ANY) -> Iterator[PredictionsFile]:
+    """In parts, if it is a Parquet file as `ozonelab predictions` writes them, and otherwise in one."""
+    path = user_path(path)
     if not path.is_file():
         raise DataError(f"there is no file '{path}'.")
     try:
+        for sheet in _parts(path, layout):
+            if sheet.overlong:
+                raise DataError(f"the row '{sheet.overlong[0][:80]}' has more cells than the header has names.")
+            log = ReadingLog()
+            table, stated = _read(ParsedSheet(sheet, PLAIN, layout, log))
+            yield PredictionsFile(table, stated, sheet.is_simulated(), list(log.warnings))
+    except DataError as error:
+        raise DataError(f"{path.name}: {error}") from error
+
+
+def _parts(path: Path, layout: Layout) -> Iterator[Sheet]:
+    if not _reads_alike_in_parts(path, layout):
         sheet = next(open_sheets(path, header_finder(layout.time), layout.encoding), None)
         if sheet is None:
             raise DataError("is empty.")
-        if sheet.overlong:
-            raise DataError(f"the row '{sheet.overlong[0][:80]}' has more cells than the header has names.")
-        table, stated = _read(ParsedSheet(sheet, PLAIN, layout, log))
-        return PredictionsFile(table, stated, sheet.is_simulated(), list(log.warnings))
-    except DataError as error:
-        raise DataError(f"{path.name}: {error}") from error
+        yield sheet
+        return
+    try:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            for batch in file.iter_batches(_PART_ROWS):
+                yield from_arrow(pa.Table.from_batches([batch]), path.name, path.stem, {})
+    except (OSError, pa.ArrowException) as error:
+        raise DataError(f"cannot be read ({str(error)[:200]}). Is it damaged?") from error
+
+
+def _reads_alike_in_parts(path: Path, layout: Layout) -> bool:
+    """How to read text as times or numbers, and which clock they are on, is found from all rows together."""
+    if path.suffix.lower() != ".parquet" or layout.timezone or layout.stamp or layout.clock == "utc":
+        return False
+    try:
+        metadata = pq.read_metadata(path)
+    except (OSError, pa.ArrowException):
+        return False  # reading it whole gives the reason
+    kinds = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
+    times = [kinds.pop(name, pa.null()) for name in ("origin", "time")]
+    return (
+        metadata.num_rows > _PART_ROWS
+        and "simulated" in kinds
+        and all(pa.types.is_timestamp(kind) and not kind.tz for kind in times)
+        and all(pa.types.is_primitive(kind) for name, kind in kinds.items() if name not in _LABELS)
+    )
 
 
 def labelled(predictions: pd.DataFrame, unit: str | None, simulated: bool) -> pd.DataFrame:
@@ -78,8 +117,8 @@ def _read(table: ParsedSheet) -> tuple[pd.DataFrame, str | None]:
     stamps = {"time": table.stamps} | ({"origin": table.read_stamps([places["origin"]])} if "origin" in places else {})
     columns = {name: times.to_numpy() for name, times in _in_standard_time(table, stamps).items()}
     for name, at in places.items():
-        if name in ("station", "model", "feature_set"):
-            columns[name] = table.labels(at).astype("str")
+        if name in _LABELS:
+            columns[name] = table.labels(at)
         elif name != "origin":
             values, unreadable = table.numbers(at)
             if unreadable:

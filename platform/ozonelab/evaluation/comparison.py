@@ -64,17 +64,14 @@ def compare(launch: Launch, test: str = "dm", by: str = "day", seed: int = 0) ->
 
 
 def station_tables(launch: Launch) -> Iterator[StationTables]:
-    def rows_by_station(table: pd.DataFrame | None) -> dict:
-        return {} if table is None or table.empty else table.groupby("station", observed=True).indices
-
-    days, measured = rows_by_station(launch.daily), rows_by_station(launch.observations)
+    days = launch.daily.groupby("station", observed=True).indices if len(launch.daily) else {}
     with_scores = set(scored(launch.results)["station"])
     for station in launch.results["station"].astype(str).unique():
         tables = StationTables(station, by_pair(launch.predictions(station)) if station in with_scores else {})
         if days:
             tables.daily = by_pair(launch.daily.iloc[days.get(station, [])])
-        if launch.observations is not None and station in measured:
-            tables.observations = launch.observations.iloc[measured[station]]
+        if launch.observations:
+            tables.observations = launch.observations(station)
         yield tables
 
 

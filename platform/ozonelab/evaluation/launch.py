@@ -100,9 +100,9 @@ class Launch(LaunchResults):
 
     predictions: gives one station's test predictions, in which every cell has the same rows in the same order.
     daily: the daily table of the test period for all cells, with the network's rows under the station `all`.
-    observations: station, time, o3 and other variables.
+    observations: gives one station's time, o3 and other variables.
     """
 
     predictions: Callable[[str], pd.DataFrame]
     daily: pd.DataFrame = field(default_factory=pd.DataFrame)
-    observations: pd.DataFrame | None = None
+    observations: Callable[[str], pd.DataFrame] | None = None
