@@ -1,10 +1,14 @@
-"""A rolling backtest beside darts and mlforecast. Each side has a process per core, and one thread in each.
+"""A rolling backtest beside darts, mlforecast and statsforecast, each with a process per core and one thread in each.
 
-Four simulated stations, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
-refitted daily and LightGBM every 52 days. "Direct" learns each lead from midnight origins. "Recursive" learns one step
-from every hour and feeds on its own forecasts. mlforecast builds its features once, and refits through `fit_models`.
+24 simulated stations, 24 hours ahead from each midnight of the last 364 days, with 48 lags and the calendar. Ridge is
+refitted daily, and LightGBM and ARIMA every 52 days. "Direct" learns each lead from midnight origins. "Recursive"
+learns one step from every hour and feeds on its own forecasts. mlforecast builds its features once, and refits through
+`fit_models`. Each side's LightGBM has its own defaults: with fewer or smaller trees, the peers' error rose by over 1%
+on other simulated stations. ARIMA(5, 0, 0) is fitted to each hour's own series. statsforecast does that by its quickest
+method, and numpy applies its coefficients.
+
 Our time is that of a whole launch on a running Ray, with validation, baselines, MLflow and the report. The peers'
-processes are running too. `--all` adds the modes that are both slower and less accurate, which takes minutes.
+processes are running too. `--all` adds the peers and modes that are far slower, which takes over half an hour.
 """
 
 import logging
@@ -22,21 +26,18 @@ from harness import TINY, header, row, scratch, timed
 from lightgbm import LGBMRegressor
 from mlforecast import MLForecast
 from sklearn.linear_model import Ridge
+from statsforecast.models import ARIMA
 from threadpoolctl import threadpool_limits
 
 import ozonelab
 from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 
-STATIONS, YEARS, DAYS = (1, 1, 4) if TINY else (4, 4, 364)
+STATIONS, YEARS, DAYS = (1, 1, 4) if TINY else (24, 4, 364)
 LAGS, HORIZON = 48, 24
 CORES = 1 if TINY else os.cpu_count()
-TREES = 2 if TINY else 100
-CASES = {
-    "ridge": (Ridge(), 1, "direct"),
-    "lightgbm": (LGBMRegressor(n_estimators=TREES, n_jobs=1, verbose=-1), 2 if TINY else 52, "recursive"),
-}
-"""The peers' estimator, the days between refits, and the peers' better mode."""
+REFIT_DAYS = {"ridge": 1, "lightgbm": 2 if TINY else 52, "arima": 2 if TINY else 52}
+ARIMA_LAGS = 5
 EXPERIMENT = f"""
 task: {{horizon: {HORIZON}, origin_hour: 23}}
 split: {{test: {DAYS}d}}
@@ -88,7 +89,30 @@ def with_darts(series, model, refit_days, direct):
     return np.ravel(made)
 
 
-PEERS = {"darts": with_darts, "mlforecast": with_mlforecast}
+def with_statsforecast(series, refit_days):
+    days = series.to_numpy().reshape(-1, 24)
+    made = np.empty((DAYS, 24))
+    for first in range(0, DAYS, refit_days):
+        start = len(days) - DAYS + first
+        targets = np.arange(start, start + refit_days)
+        for hour, values in enumerate(days.T):
+            fit = ARIMA((ARIMA_LAGS, 0, 0), method="CSS").fit(np.ascontiguousarray(values[:start]))
+            *weights, mean = fit.model_["coef"].values()
+            lags = values[targets[:, None] - np.arange(1, ARIMA_LAGS + 1)]
+            made[first : first + refit_days, hour] = mean + (lags - mean) @ weights
+    return made.ravel()
+
+
+def peers(everything):
+    """The model, the tool's name and its backtest of one station."""
+    estimators = {"ridge": Ridge(), "lightgbm": LGBMRegressor(n_estimators=2 if TINY else 100, n_jobs=1, verbose=-1)}
+    quickest = {("ridge", "darts, direct"), ("lightgbm", "darts, recursive"), ("lightgbm", "mlforecast, recursive")}
+    for model, estimator in estimators.items():
+        for mode in "direct", "recursive":
+            for tool, backtest in ("darts", with_darts), ("mlforecast", with_mlforecast):
+                if everything or (model, f"{tool}, {mode}") in quickest:
+                    yield model, f"{tool}, {mode}", partial(backtest, model=estimator, direct=mode == "direct")
+    yield "arima", "statsforecast", with_statsforecast
 
 
 def start_process():
@@ -103,8 +127,10 @@ def time_ours(wide):
     with scratch() as folder, connected(None, CORES):
         (folder / "backtest.yaml").write_text(EXPERIMENT)
         run = partial(ozonelab.run, folder / "backtest.yaml", wide.stack().rename("o3").reset_index(), quiet=True)
-        run(models=list(CASES), stations=list(wide.columns[:CORES]), settings={"name": "warm-up"})
-        for name, (_, days, _) in CASES.items():
+        for name, days in REFIT_DAYS.items():  # the first launch of each compiles and imports
+            settings = {"name": f"warm-up-{name}", "refit_every": f"{days}d"}
+            run(models=name, stations=list(wide.columns[: 2 * CORES]), settings=settings)
+        for name, days in REFIT_DAYS.items():
             seconds, finished = timed(partial(run, models=name, settings={"name": name, "refit_every": f"{days}d"}))
             found[name] = seconds, finished.results.loc[finished.results["model"] == name, "mae"].mean()
     return found
@@ -117,16 +143,16 @@ def main():
     stations, ours = [wide[name].rename("o3") for name in wide], time_ours(wide)
     header("Model", "Tool", "Seconds", "Our speed-up", "MAE")
     with multiprocessing.get_context("spawn").Pool(CORES, start_process) as pool:
-        for peer in PEERS.values():  # the first call of each compiles and imports
-            pool.map(partial(peer, model=Ridge(), refit_days=DAYS, direct=True), stations[:CORES], 1)
-        for name, (model, days, better) in CASES.items():
-            row(name, "ozonelab", f"{ours[name][0]:.1f}", "", f"{ours[name][1]:.2f}")
-            for mode in ("direct", "recursive") if "--all" in sys.argv else (better,):
-                for tool, peer in PEERS.items():
-                    work = partial(peer, model=model, refit_days=days, direct=mode == "direct")
-                    seconds, predicted = timed(partial(pool.map, work, stations, 1))
-                    error = np.abs(np.maximum(predicted, 0) - wide.to_numpy()[-DAYS * 24 :].T).mean()
-                    row(name, f"{tool}, {mode}", f"{seconds:.1f}", f"{seconds / ours[name][0]:.2f}×", f"{error:.2f}")
+        chosen = list(peers("--all" in sys.argv))
+        for _, _, backtest in chosen:  # the first call of each compiles and imports
+            pool.map(partial(backtest, refit_days=DAYS), stations[:CORES], 1)
+        for name, (our_seconds, our_error) in ours.items():
+            row(name, "ozonelab", f"{our_seconds:.1f}", "", f"{our_error:.2f}")
+            for tool, backtest in [(tool, backtest) for model, tool, backtest in chosen if model == name]:
+                work = partial(backtest, refit_days=REFIT_DAYS[name])
+                seconds, predicted = timed(partial(pool.map, work, stations, 1))
+                error = np.abs(np.maximum(predicted, 0) - wide.to_numpy()[-DAYS * 24 :].T).mean()
+                row(name, tool, f"{seconds:.1f}", f"{seconds / our_seconds:.2f}×", f"{error:.2f}")
 
 
 if __name__ == "__main__":

@@ -23,11 +23,13 @@ UPDATED = {
     "now": ("linear", {"inputs": ["temperature", "no2"]}, {"task": {"horizon": 0}}),
     "one lead": ("ridge", LAGS, {"task": {"horizon": 1, "target": "daily_max"}}),
     "no past": ("ridge", {"calendar": True}, {"task": DAILY}),
+    "window": ("ridge", WEATHER | ROLLING, {"task": DAILY | {"delay": "3h"}, "window": "20d"}),
+    "short window": ("ridge", WEATHER | {"inputs": ["rain"]}, {"task": {"horizon": 2}, "window": "3d"}),
+    "window in outages": ("climatology", LAGS, {"task": {"horizon": 2}, "window": "30h"}),
     "climatology": ("climatology", LAGS, {"task": DAILY | {"delay": "3h"}}),
 }
 NOT_UPDATED = {
     "yearly cycle": ("ridge", LAGS | {"yearly_cycle": True}, {}),
-    "window": ("ridge", LAGS, {"window": "30d"}),
     "regression": ("ridge", WEATHER, {"preprocessing": {"fill": "regression"}}),
     "outliers": ("ridge", WEATHER, {"preprocessing": {"outliers": "replace"}}),
     "selection": ("ridge", WEATHER | {"select": {"method": "pca", "keep": 2}}, {}),
@@ -78,17 +80,23 @@ def one_by_one(panel, cell):
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(UPDATED)))
 def test_updated_refits_equal_independent_ones(seed, name):
     panel, cell = cell_of(*UPDATED[name], seed)
-    assert cell.recipe.updates_refits(cell.split) and refit_blocks(cell) == [range(cell.refits)]
+    assert cell.recipe.updates_refits and refit_blocks(cell) == [range(cell.refits)]
     expected = one_by_one(panel, cell)
     np.testing.assert_allclose(forecast(panel, cell, range(cell.refits)), expected, atol=1e-4, rtol=1e-6)
     cut = [forecast(panel, cell, refits) for refits in (range(3), range(3, cell.refits))]
     np.testing.assert_allclose(np.concatenate(cut, axis=1), expected, atol=1e-4, rtol=1e-6)
 
 
+def test_least_squares_on_fewer_rows_than_inputs_stays_close():
+    """Such a fit magnifies rounding some ten billion times, however it is made."""
+    panel, cell = cell_of("linear", WEATHER | {"ozone_lags": 24}, {"window": "25d"}, seed=11)
+    np.testing.assert_allclose(forecast(panel, cell, range(cell.refits)), one_by_one(panel, cell), atol=0.05)
+
+
 @pytest.mark.parametrize("name", NOT_UPDATED)
 def test_refits_are_not_updated_where_the_whole_table_changes(name):
     _, cell = cell_of(*NOT_UPDATED[name])
-    assert not cell.recipe.updates_refits(cell.split)
+    assert not cell.recipe.updates_refits
     assert [refit for block in refit_blocks(cell) for refit in block] == list(range(cell.refits))
 
 
@@ -103,7 +111,7 @@ def test_an_updated_refit_reads_nothing_after_its_origin(model):
     assert np.abs(after[7:] - before[7:]).max() > 1
 
 
-@pytest.mark.parametrize("entry", [{}, {"transform": "fade"}, {"transform": "sqrt"}, {"strategy": "recursive"}])
+@pytest.mark.parametrize("entry", [{}, {"transform": "anomaly"}, {"transform": "sqrt"}, {"strategy": "recursive"}])
 def test_settings_of_one_job_score_as_they_do_alone(entry):
     panel, cell = cell_of({"ridge": entry}, WEATHER, {})
     settings = [{"alpha": alpha} for alpha in (0.01, 30, 3000)]

@@ -25,7 +25,7 @@ class Climatology(Forecaster):
     def forecast_refits(self, rolling: RollingSamples) -> np.ndarray:
         samples, origins = rolling.samples, np.concatenate(rolling.tests)
         slots = month_and_hour(samples.clock, np.arange(rolling.ends[-1]))
-        profiles = running_profiles(samples.truth[0], slots, rolling.ends)
+        profiles = running_profiles(samples.truth[0], slots, rolling.starts, rolling.ends)
         refits = np.repeat(np.arange(len(profiles)), [len(test) for test in rolling.tests])
         return profiles[refits[:, None], month_and_hour(samples.clock, origins[:, None] + samples.leads)][None]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ozonelab.errors import SpecError, unknown
 from ozonelab.models import startup, threads
 from ozonelab.own_sources import load
-from ozonelab.spec.methods import Strategy, Transform
+from ozonelab.spec.methods import DEPARTURES, Strategy, Transform
 
 if TYPE_CHECKING:
     from ozonelab.models.forecaster import Forecaster
@@ -34,6 +34,8 @@ class Model:
     """What to tune, as in an experiment file."""
     with_leads: dict[str, Any] = field(default_factory=dict)
     """Defaults for tasks with several leads."""
+    from_past: dict[str, Any] = field(default_factory=dict)
+    """Defaults for one forecast a day from ozone's lags, with nothing known ahead. They come with `anomaly`."""
     inner: "Model | None" = None
     """The model that this one wraps. It gets the parameters that this one does not take."""
     parts: dict[str, "Model"] = field(default_factory=dict)
@@ -117,10 +119,10 @@ class Model:
         """The estimator, within its multi-step strategy and its target transforms."""
         model = self.build(params, seed)
         if self.tabular:
-            fade = Transform.FADE in self.transforms
-            model = load(_TABULAR)(model, self.rows, seed, self.strategy.value, fade, self.column_names)
+            fade, anomaly = Transform.FADE in self.transforms, Transform.ANOMALY in self.transforms
+            model = load(_TABULAR)(model, self.rows, seed, self.strategy.value, fade, self.column_names, anomaly)
         for transform in self.transforms:
-            if transform != Transform.FADE:
+            if transform not in DEPARTURES:
                 model = load(_RESCALED)(model, transform.value)
         return model
 

@@ -9,9 +9,9 @@ from ozonelab.models import parameters
 from ozonelab.models.definition import Model, take_part
 from ozonelab.models.pretrained.weights import pin, require_library
 from ozonelab.models.registry import bagged, find
-from ozonelab.spec.methods import Strategy, Transform
+from ozonelab.spec.methods import DEPARTURES, Strategy, Transform
 from ozonelab.spec.models import ModelEntry, Range
-from ozonelab.spec.task import Task
+from ozonelab.spec.task import FeatureSet, Task
 
 _SET_BY_ENTRY = ("cpus", "memory_gb", "strategy", "transform", "pooled", "column_names", "weights", "revision")
 
@@ -40,6 +40,17 @@ def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
     return model
 
 
+def for_features(model: Model, task: Task, features: FeatureSet) -> Model:
+    """The model with the defaults that suit a feature set. One origin a day and nothing known ahead leave little to
+    learn, and a smaller model learns it as well."""
+    is_daily = task.origin_hour is not None and task.horizon > 1
+    from_past = features.ozone_lags and features.calendar and not features.known_ahead
+    takes_defaults = model.strategy == Strategy.LEAD_INPUT and model.transform is None and not model.pooled
+    if not (model.from_past and is_daily and from_past and takes_defaults):
+        return model
+    return replace(model, params=model.params | model.from_past, transform=(Transform.ANOMALY,))
+
+
 def _can_be_pooled(model: Model) -> bool:
     """A torch module's training loop reads one station, as the shipped series models do."""
     family = model.family()
@@ -49,8 +60,11 @@ def _can_be_pooled(model: Model) -> bool:
 
 
 def _check_transforms(model: Model) -> None:
-    if Transform.FADE in model.transforms and (not model.tabular or model.strategy == Strategy.RECURSIVE):
-        raise SpecError("transform: fade is for tabular models with the strategy lead_input or per_lead.")
+    departures = DEPARTURES.intersection(model.transforms)
+    if len(departures) > 1:
+        raise SpecError("transform: give fade or anomaly, not both.")
+    if departures and (not model.tabular or model.strategy == Strategy.RECURSIVE):
+        raise SpecError(f"transform: {min(departures)} is for tabular models with the strategy lead_input or per_lead.")
     if model.transforms and model.parts:
         raise SpecError("a blend takes no transform, as its parts scale ozone themselves.")
 

@@ -13,6 +13,7 @@ from ozonelab.models.forecaster import Forecaster
 from ozonelab.samples.samples import Samples
 
 _FADING_HOURS = 8
+_LEVEL_FADING_HOURS = 24
 _LARGEST_EXPONENT = 30
 
 
@@ -34,6 +35,38 @@ class Fade:
             return 0.0
         hours = (samples.leads + samples.delay) * 24 / samples.clock.per_day
         return (samples.ozone[:, samples.origins, None] - self.mean) * np.exp(-hours / _FADING_HOURS)
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    """Takes off the mean daily cycle and two departures from it that fade with the lead: the last day's mean one
+    slowly, and the newest quickly. Trees need many splits for either a cycle or a mean."""
+
+    cycle: np.ndarray
+    """The training mean at each time of day."""
+
+    @classmethod
+    def of(cls, samples: Samples) -> Self:
+        per_day = samples.clock.per_day
+        _, rows = np.nonzero(~np.isnan(samples.truth))
+        ozone = samples.truth[~np.isnan(samples.truth)]
+        sums, counts = np.bincount(rows % per_day, ozone, per_day), np.bincount(rows % per_day, minlength=per_day)
+        return cls(np.where(counts > 0, sums / np.maximum(counts, 1), ozone.mean()))
+
+    def apply(self, targets: np.ndarray, samples: Samples) -> np.ndarray:
+        return targets - self._carried(samples)
+
+    def invert(self, forecast: np.ndarray, samples: Samples) -> np.ndarray:
+        return forecast + self._carried(samples)
+
+    def _carried(self, samples: Samples) -> np.ndarray:
+        per_day, origins = samples.clock.per_day, samples.origins[:, None]
+        rows = np.maximum(origins - np.arange(min(samples.features.ozone_lags, per_day)), 0)
+        departures = samples.ozone[:, rows] - self.cycle[(rows - samples.delay) % per_day]
+        level, newest = departures.mean(axis=2, keepdims=True), departures[..., :1]
+        hours = (samples.leads + samples.delay) * 24 / per_day
+        faded = level * np.exp(-hours / _LEVEL_FADING_HOURS) + (newest - level) * np.exp(-hours / _FADING_HOURS)
+        return self.cycle[(origins + samples.leads) % per_day] + faded
 
 
 class Rescaling(NamedTuple):

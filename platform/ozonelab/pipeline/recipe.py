@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ozonelab.models.definition import Model
 from ozonelab.samples.columns import Columns
-from ozonelab.spec.methods import Strategy, Transform
-from ozonelab.spec.task import FeatureSet, Preprocessing, Split, Task
+from ozonelab.spec.methods import DEPARTURES, Strategy
+from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 
 if TYPE_CHECKING:
     from ozonelab.pipeline.pipeline import Pipeline
@@ -30,14 +30,15 @@ class Recipe:
         """Whether a fit is so short that sharing its preparation gains more than a second worker would."""
         return self.model.quick and not self.model.pooled and not self.model.selection
 
-    def updates_refits(self, split: Split) -> bool:
+    @property
+    def updates_refits(self) -> bool:
         """Whether each refit can start from the one before, since all but a few rows of its table stay as they were."""
         model, preprocessing = self.model, self.preprocessing
         by_lead = not model.tabular or model.strategy == Strategy.PER_LEAD or len(self.task.leads) == 1
-        transforms = set(model.transforms) - ({Transform.FADE} if len(self.task.leads) == 1 else set())
+        transforms = set(model.transforms) - (DEPARTURES if len(self.task.leads) == 1 else set())
         rows_stay = preprocessing.fill in ("carry", "profile") and preprocessing.outliers == "keep"
-        rewritten = split.window or self.features.yearly_cycle or self.columns.issued or transforms
-        return model.updates and self.is_quick and by_lead and rows_stay and not rewritten
+        rewritten = self.features.yearly_cycle or self.columns.issued or transforms
+        return model.updates and self.is_quick and by_lead and rows_stay and not (rewritten or self.task.latest_season)
 
     def pipeline(self, params: Mapping[str, Any], seed: int) -> "Pipeline":
         # Planning needs recipes, and should not wait for scikit-learn.

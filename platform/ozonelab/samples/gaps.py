@@ -43,11 +43,14 @@ def profile(series: np.ndarray, slots: np.ndarray) -> np.ndarray:
     return _means(*_totals(series, slots, SLOTS))
 
 
-def running_profiles(series: np.ndarray, slots: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The profile of the rows before each of the rising `ends`."""
-    stretch = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-    totals = _totals(series[: ends[-1]], stretch * SLOTS + slots[: ends[-1]], len(ends) * SLOTS)
-    return _means(*(total.reshape(-1, SLOTS).cumsum(axis=0) for total in totals))
+def running_profiles(series: np.ndarray, slots: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The profile of the rows from each start to before its end."""
+    edges = np.union1d(starts, ends)
+    stretch = np.repeat(np.arange(len(edges)), np.diff(edges, prepend=0))
+    totals = _totals(series[: edges[-1]], stretch * SLOTS + slots[: edges[-1]], len(edges) * SLOTS)
+    before_edges = (total.reshape(-1, SLOTS).cumsum(axis=0) for total in totals)
+    first, last = np.searchsorted(edges, starts), np.searchsorted(edges, ends)
+    return _means(*(before[last] - before[first] for before in before_edges))
 
 
 def _totals(series: np.ndarray, slots: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ozonelab.data.variables import is_chemistry_forecast
 from ozonelab.errors import NotApplicable
-from ozonelab.samples.ahead import UNBOUNDED, Ahead
+from ozonelab.samples.ahead import Ahead
 from ozonelab.samples.columns import Columns, variables
 from ozonelab.samples.gaps import GapFiller, month_and_hour
 from ozonelab.samples.panel import Panel, take
@@ -222,8 +222,13 @@ def _for_stations(by_station: np.ndarray, panel: Panel) -> np.ndarray:
     return np.concatenate([by_station, np.repeat(by_station.mean(axis=0, keepdims=True), new_stations, axis=0)])
 
 
+def widened(lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of inputs with these extremes in training. One that was never measured, and so has NaN, has none."""
+    margin = _MARGIN * (highest - lowest)
+    return np.where(np.isnan(margin), -np.inf, lowest - margin), np.where(np.isnan(margin), np.inf, highest + margin)
+
+
 def _bounds(training: np.ndarray) -> tuple[float, float]:
-    if np.isnan(training).all():
-        return UNBOUNDED
-    low, high = float(np.nanmin(training)), float(np.nanmax(training))
-    return low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+    values = training.astype(float)
+    low, high = widened(np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan))
+    return float(low), float(high)

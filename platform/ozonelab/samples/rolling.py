@@ -8,25 +8,26 @@ from dataclasses import replace
 import numpy as np
 
 from ozonelab.data.variables import is_chemistry_forecast
+from ozonelab.errors import NotApplicable
 from ozonelab.samples.gaps import SLOTS, carry_over_gaps, month_and_hour, running_profiles
 from ozonelab.samples.panel import Panel
-from ozonelab.samples.preparation import _MARGIN, Preparation
+from ozonelab.samples.preparation import Preparation, widened
 from ozonelab.samples.samples import Samples
 from ozonelab.samples.splits import Refits
 from ozonelab.samples.timing import in_scope
 
 
 class RollingSamples:
-    """`samples` holds the origins and targets of all refits, so a model must keep to `first_refits`. Its inputs are
-    those of the refit last given to `move_to`.
+    """`samples` holds the origins and targets of all refits, so a model must keep to the targets from each refit's
+    start to before its end. Its inputs are those of the refit last given to `move_to`.
 
-    The window grows, gaps get `carry` or `profile`, and outliers stay (see `Recipe.updates_refits`).
+    Gaps get `carry` or `profile`, and outliers stay (see `Recipe.updates_refits`).
     """
 
     def __init__(self, preparation: Preparation, panel: Panel, refits: Refits, training: Samples) -> None:
         """`preparation` was fitted for the first refit, and gave `training`."""
-        self.training, self.ends, self.tests = training, refits.ends, refits.tests
-        self._refits, self._columns = refits, preparation.columns
+        self.training, self.starts, self.ends, self.tests = training, refits.starts, refits.ends, refits.tests
+        self._columns = preparation.columns
         tested, rows = np.concatenate(refits.tests), np.arange(len(panel))
         past = preparation.shifted(panel, 0, len(panel))
         ahead = [panel.values[name][0] for name in self._columns.ahead]
@@ -42,6 +43,8 @@ class RollingSamples:
             scope=in_scope(preparation.task, panel.clock, rows[: self.ends[-1]]),
             ahead=replace(samples.ahead, panel=replace(panel, values=values_ahead), bounds={}, fill=None),
         )
+        if not self._window_totals(self.samples.scope & ~np.isnan(self.samples.truth[0])).all():
+            raise NotApplicable("no valid ozone in the training period")
         self._low, self._high = self._running_bounds(panel, preparation.settings.bound_inputs)
         slots = month_and_hour(panel.clock, rows)
         self._stand_ins = self._running_stand_ins(slots)
@@ -61,29 +64,23 @@ class RollingSamples:
         self._first_reader, self._after_last_reader = self._readers()
         self.revisable = self._is_reader(np.arange(len(self._rows)))
         """Whether `move_to` may return each origin."""
-
-    def first_refits(self) -> np.ndarray:
-        """Origins × leads: the first refit that learns each target, or the number of refits if none does."""
-        origins = self.samples.origins
-        joins = np.full(len(origins), self.ends[-1])
-        joins[np.searchsorted(origins, self._refits.train)] = self._refits.joins
-        newest_row = np.maximum(origins[:, None] + self.samples.leads, joins[:, None])
-        first = np.searchsorted(self.ends, newest_row, side="right")
-        return np.where(np.isnan(self.samples.targets()[0]), len(self.ends), first)
+        self._is_stale = np.zeros_like(self.revisable)
 
     def move_to(self, refit: int) -> np.ndarray:
-        """Give the inputs that refit's values. Returns the positions of the origins whose inputs may have changed."""
-        values = self._values_at(refit)
-        changed = np.flatnonzero(values != self._current)
-        if not len(changed):
-            return changed
-        self._current = values
-        variables, rows = self._variables[changed], self._rows[changed]
-        self._series[variables, rows] = values[changed]
-        is_input = variables <= self.samples.input_count
-        self.samples.known[0, variables[is_input], rows[is_input]] = values[changed[is_input]]
-        revised = np.flatnonzero(self._is_reader(changed))
-        self._roll(self.samples.origins[revised])
+        """Give the inputs that refit's values. Of the origins that it reads, returns the positions of those whose
+        inputs may have changed since they were last returned."""
+        values, samples = self._values_at(refit), self.samples
+        if len(changed := np.flatnonzero(values != self._current)):
+            self._current = values
+            variables, rows = self._variables[changed], self._rows[changed]
+            self._series[variables, rows] = values[changed]
+            is_input = variables <= samples.input_count
+            samples.known[0, variables[is_input], rows[is_input]] = values[changed[is_input]]
+            self._is_stale |= self._is_reader(changed)
+        first, end = samples.origins.searchsorted([self.starts[refit] - samples.leads[-1], self.tests[refit][-1] + 1])
+        revised = first + np.flatnonzero(self._is_stale[first:end])
+        self._is_stale[revised] = False
+        self._roll(samples.origins[revised])
         return revised
 
     def _values_at(self, refit: int) -> np.ndarray:
@@ -112,22 +109,34 @@ class RollingSamples:
             series = self._series[position]
             is_chemistry = position >= len(self._columns.prepared) and is_chemistry_forecast(names[position])
             for extremes, extreme in (lowest, np.fmin), (highest, np.fmax):
-                running = extreme.accumulate(extreme(series, ozone) if is_chemistry else series)
-                extremes[:, position] = running[self.ends - 1]
+                values = extreme(series, ozone) if is_chemistry else series
+                extremes[:, position] = self._window_extremes(values, extreme)
         return widened(lowest, highest)
 
     def _running_stand_ins(self, slots: np.ndarray) -> np.ndarray:
         """What fills a gap, as refits × variables × slots."""
-        stand_ins, scope = np.zeros((len(self.ends), len(self._series), SLOTS)), self.samples.scope
+        stand_ins = np.zeros((len(self.ends), len(self._series), SLOTS))
+        # Ozone is in the window by the time at which it was measured, and not at which it came in.
+        ozone_starts = np.minimum(self.starts + self.samples.delay, self.ends)
         for position in np.flatnonzero(np.isnan(self._series).any(axis=1)):
-            series = self._series[position, : self.ends[-1]]
+            series, starts = self._series[position, : self.ends[-1]], self.starts if position else ozone_starts
             if position < len(self._columns.prepared):
-                stand_ins[:, position] = running_profiles(series, slots, self.ends)
+                stand_ins[:, position] = running_profiles(series, slots, starts, self.ends)
             else:
-                counted = scope & ~np.isnan(series)
-                means = np.where(counted, series, 0).cumsum() / np.maximum(counted.cumsum(), 1)
-                stand_ins[:, position] = means[self.ends - 1, None]
+                counted = self.samples.scope & ~np.isnan(series)
+                means = self._window_totals(np.where(counted, series, 0)) / np.maximum(self._window_totals(counted), 1)
+                stand_ins[:, position] = means[:, None]
         return stand_ins
+
+    def _window_totals(self, series: np.ndarray) -> np.ndarray:
+        before = np.append(0, series.cumsum())
+        return before[self.ends] - before[self.starts]
+
+    def _window_extremes(self, series: np.ndarray, extreme: np.ufunc) -> np.ndarray:
+        """Windows overlap, so the stretches between their edges are each read once."""
+        edges = np.union1d(self.starts, self.ends)
+        by_stretch = extreme.reduceat(np.append(series, np.nan), edges)
+        return extreme.reduceat(by_stretch, edges.searchsorted(np.column_stack([self.starts, self.ends]).ravel()))[::2]
 
     def _readers(self) -> tuple[np.ndarray, np.ndarray]:
         """For each value that may change, the range of positions of the origins that may read it."""
@@ -147,8 +156,3 @@ class RollingSamples:
         opened = np.bincount(self._first_reader[values], minlength=count)
         closed = np.bincount(self._after_last_reader[values], minlength=count)
         return (opened - closed).cumsum()[:-1] > 0
-
-
-def widened(lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    margin = _MARGIN * (highest - lowest)
-    return np.where(np.isnan(margin), -np.inf, lowest - margin), np.where(np.isnan(margin), np.inf, highest + margin)

@@ -38,16 +38,15 @@ class Fold:
 
 @dataclass(frozen=True)
 class Refits:
-    """A run of test folds whose window grows."""
+    """A run of test folds, without an array of rows for each."""
 
     first: Fold
+    starts: np.ndarray
     ends: np.ndarray
-    """Each refit may learn from the rows before its end."""
+    """Each refit may learn from its start to the row before its end."""
     tests: list[np.ndarray]
     train: np.ndarray
-    """The origins that the last refit learns from."""
-    joins: np.ndarray
-    """For each of those, the row that a refit must have seen to learn from it."""
+    """The origins that any of them learns from."""
 
 
 class Splits:
@@ -96,12 +95,11 @@ class Splits:
         return self._past_fold(self._refit_origins[refit])
 
     def test_folds(self, refits: range) -> Refits:
-        """Several test folds at the cost of two, for a split without a window."""
         tests = [self._refit_origins[refit] for refit in refits]
-        train, scored = self.test_fold(refits[-1]).train, np.flatnonzero(self.scored)
         ends = np.array([test[0] for test in tests]) - self._delay + 1
-        joins = scored[np.searchsorted(scored, train + self.leads[0])]
-        return Refits(self.test_fold(refits[0]), ends, tests, train, joins)
+        starts = self._window_starts(ends)
+        train = self._fold(np.arange(ends[-1]) >= starts.min(), tests[-1]).train
+        return Refits(self.test_fold(refits[0]), starts, ends, tests, train)
 
     def whole_fold(self) -> Fold:
         """All the data, for a model that forecasts beyond its end."""
@@ -224,13 +222,19 @@ class Splits:
 
     def _past_fold(self, test: np.ndarray) -> Fold:
         seen = np.ones(max(test[0] - self._delay + 1, 0) if len(test) else 0, bool)
-        if self.split.window:
-            window, scored = self.clock.steps(self.split.window), np.flatnonzero(self.scored[: len(seen)])
-            # A window that falls into an outage, or out of the season, ends with the ozone before it.
-            is_empty = len(scored) and np.sum(scored >= len(seen) - window) < MIN_TRAINING_ROWS
-            end = scored[-MIN_TRAINING_ROWS:][0] + 1 if is_empty else len(seen)
-            seen[: max(end - window, 0)] = False
+        seen[: self._window_starts(np.array([len(seen)]))[0]] = False
         return self._fold(seen, test)
+
+    def _window_starts(self, ends: np.ndarray) -> np.ndarray:
+        """The first row that a fit may learn from, for each of these ends of training."""
+        if not self.split.window:
+            return np.zeros_like(ends)
+        window, scored = self.clock.steps(self.split.window), np.flatnonzero(self.scored)
+        known = np.searchsorted(scored, ends)
+        # A window that falls into an outage, or out of the season, ends with the ozone before it.
+        is_empty = (known > 0) & (known - np.searchsorted(scored, ends - window) < MIN_TRAINING_ROWS)
+        ends = np.where(is_empty, scored[np.maximum(known - MIN_TRAINING_ROWS, 0)] + 1, ends)
+        return np.maximum(ends - window, 0)
 
     def _blocked_fold(self, test: np.ndarray, last: int) -> Fold:
         seen = np.ones(last + 1, bool)

@@ -17,3 +17,8 @@ class Transform(StrEnum):
     LOG = "log"
     SQRT = "sqrt"
     FADE = "fade"
+    ANOMALY = "anomaly"
+
+
+DEPARTURES = frozenset({Transform.FADE, Transform.ANOMALY})
+"""The transforms that take a simple forecast off the targets of a task with several leads."""

@@ -84,8 +84,9 @@ class ModelEntry(Section):
     """How a tabular model forecasts several leads: `per_lead`, `lead_input` or `recursive`. Without it, least squares
     and ridge regression are fitted per lead, and all others take the lead as an input."""
     transform: Transforms | None = None
-    """What the model learns: `log` or `sqrt` of ozone, its departure from the newest value as that fades (`fade`, for
-    tabular models), both, or `none`. Without it, `fade` where the lead is an input."""
+    """What the model learns: `log` or `sqrt` of ozone, its departure from a simple forecast (`fade` or `anomaly`, for
+    tabular models), one of each, or `none`. Without it, `fade` where the lead is an input, but `anomaly` for
+    `lightgbm` in a daily forecast from the past alone."""
     pooled: bool | None = None
     """Fit a tabular model, or your own `Forecaster`, once on all stations."""
     column_names: bool | None = None

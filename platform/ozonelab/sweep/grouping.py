@@ -29,7 +29,7 @@ def setting_groups(cell: Cell, settings: list[dict[str, Any]]) -> list[list[dict
 def refit_blocks(cell: Cell) -> list[range]:
     """The refits of one seed, in the blocks that `trial.test` takes."""
     refits = range(cell.refits)
-    if cell.recipe.updates_refits(cell.split):
+    if cell.recipe.updates_refits:
         size = _UPDATES_PER_JOB
     else:
         size = max(math.ceil(cell.refits / _MOST_REFIT_JOBS), _QUICK_FITS_PER_JOB if cell.recipe.is_quick else 1)

@@ -11,7 +11,7 @@ from ozonelab.errors import DataError, SpecError, some, unknown
 from ozonelab.evaluation.launch import BASELINE, CELL, NETWORK
 from ozonelab.models.definition import Model
 from ozonelab.models.registry import BASELINES, CHEMISTRY_BASELINES
-from ozonelab.models.resolve import resolve
+from ozonelab.models.resolve import for_features, resolve
 from ozonelab.pipeline.daily import Goal
 from ozonelab.pipeline.days import check_metric
 from ozonelab.pipeline.recipe import Recipe
@@ -79,7 +79,7 @@ class Plan:
         self.inputs = ResolvedInputs(experiment.feature_sets, self.network)
         self.feature_sets, self.ablations = self.inputs.feature_sets, self.inputs.ablations
         self.stations = choose_stations(experiment.stations, self.network.stations)
-        self._recipes: dict[Pair, tuple[Recipe, str]] = {}
+        self._recipes: dict[Pair, tuple[Recipe, Search, str]] = {}
 
         self._check_stations()
         self._check_delays()
@@ -194,8 +194,8 @@ class Plan:
         self.periods |= dict.fromkeys(stations, facts.periods)
         for pair in pairs:
             name, feature_set = pair
-            model, entry, search = self.models[name]
-            reads, (recipe, code) = facts.reads[_what_is_read(pair)], self._recipe(pair)
+            model, entry, _ = self.models[name]
+            reads, (recipe, search, code) = facts.reads[_what_is_read(pair)], self._recipe(pair)
             columns, features = reads.columns, recipe.features
             has_no_input = model.tabular and columns == Columns() and not (features.reads_ozone or features.calendar)
             if reads.skipped or has_no_input:
@@ -223,8 +223,8 @@ class Plan:
                 )
             )
 
-    def _recipe(self, pair: Pair) -> tuple[Recipe, str]:
-        """Without the columns, which depend on the station, and with the key of its code."""
+    def _recipe(self, pair: Pair) -> tuple[Recipe, Search, str]:
+        """Without the columns, which depend on the station, and with its search and the key of its code."""
         if pair not in self._recipes:
             name, feature_set = pair
             model, entry, _ = self.models[name]
@@ -234,9 +234,10 @@ class Plan:
             else:
                 features, preprocessing = self.feature_sets[feature_set], self.experiment.preprocessing
                 features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
-                model = model.with_selection(features.select)
+                model = for_features(model, self.task, features).with_selection(features.select)
             code = key(code_key(model), *self.inputs.code_keys(features))
-            self._recipes[pair] = Recipe(model, self.task, features, Columns(), preprocessing), code
+            search = Search.of(model, entry, self.experiment.tuning)
+            self._recipes[pair] = Recipe(model, self.task, features, Columns(), preprocessing), search, code
         return self._recipes[pair]
 
     def _skip(self, stations: tuple[str, ...], pairs: list[Pair], reason: str) -> None:

@@ -181,7 +181,7 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
 
     started = perf_counter()
     # Where the next morning completes a day's ozone, the newest target of one refit changes in the next.
-    if len(refits) >= _FEWEST_UPDATES and cell.recipe.updates_refits(cell.split) and panel.completed is None:
+    if len(refits) >= _FEWEST_UPDATES and cell.recipe.updates_refits and panel.completed is None:
         pipeline = cell.recipe.pipeline(setting, cell.seed + repeat)
         forecasts.append(pipeline.forecast_refits(panel, splits.test_folds(refits)))
     else:

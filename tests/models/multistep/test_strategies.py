@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from models.fitting import FEATURES, cell_of, fit
+from models.series_samples import prepare
 from sklearn.linear_model import LinearRegression
-from toolkit import small_network
+from toolkit import plan_of, small_network
 
 from ozonelab.errors import NotApplicable, SpecError
-from ozonelab.models.transforms import SCALES
+from ozonelab.models.transforms import SCALES, Anomaly
+from ozonelab.spec.task import FeatureSet
 
 THEIRS = "sklearn.linear_model:LinearRegression"
 
@@ -119,6 +121,7 @@ def test_each_setting_is_part_of_the_key():
     [
         ({"model": "var", "strategy": "recursive"}, "settings of tabular models"),
         ({"model": "lstm", "pooled": True}, "one station at a time"),
+        ({"model": "rf", "transform": ["fade", "anomaly"]}, "not both"),
         ({"model": "var", "transform": "fade"}, "fade is for tabular"),
         ({"model": "rf", "transform": "logg"}, "nearest is 'log'"),
         ({"model": "rf", "transform": "log, sqrt"}, "not both"),
@@ -137,3 +140,35 @@ def test_a_setting_that_cannot_apply_is_refused(entry, message):
 def test_a_feature_set_that_does_not_suit_is_skipped(entry, features):
     with pytest.raises(NotApplicable):
         fit(small_network(40, 1), {"model": "ridge"} | entry, features)
+
+
+def test_anomaly_carries_the_daily_cycle_and_two_fading_departures():
+    cycle = 50 + 20 * np.sin(np.arange(24) * np.pi / 12)
+    training, at, origins = prepare(np.tile(cycle, (60, 1)), horizon=24, delay="2h")
+    samples = at(origins[:1])
+    samples = replace(samples, features=FeatureSet(ozone_lags=24), known_by_station=samples.known + 10)
+    samples.known[0, 0, origins[0]] += 24  # so the last day lies 11 above the cycle, and its newest hour 34
+    hours = np.arange(1, 25) + 2
+    expected = cycle[(origins[0] + samples.leads) % 24] + 11 * np.exp(-hours / 24) + 23 * np.exp(-hours / 8)
+    np.testing.assert_allclose(Anomaly.of(training).invert(np.zeros((1, 1, 24)), samples)[0, 0], expected)
+
+
+def test_lightgbm_is_smaller_only_for_a_daily_forecast_from_the_past():
+    past = {"ozone_lags": 24, "calendar": True}
+    plan = plan_of(
+        small_network(40, 1),
+        task={"horizon": 24, "origin_hour": 23},
+        feature_sets=[{"past": past}, {"ahead": past | {"known_ahead": ["temperature"]}}],
+        models={"lightgbm": {"params": {"min_leaf": 7}}, "as_before": {"model": "lightgbm", "transform": "fade"}},
+        test="10d",
+    )
+    found = {
+        (cell.model, cell.feature_set): (
+            *map(cell.search.defaults.get, ("trees", "min_leaf")),
+            *cell.recipe.model.transforms,
+        )
+        for cell in plan.cells
+    }
+    assert found["lightgbm", "past"] == (50, 7, "anomaly")
+    assert found["lightgbm", "ahead"] == (100, 7, "fade")
+    assert found["as_before", "past"] == (100, 20, "fade")

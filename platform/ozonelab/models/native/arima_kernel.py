@@ -11,6 +11,7 @@ from ozonelab.models.startup import before_first_fit
 _BURN_IN = 500
 _UNKNOWN_LEVEL = 1e6
 _SETTLED = 1e-12
+_LARGE_PRODUCT = 1e100
 
 
 @inlined
@@ -27,9 +28,8 @@ def _polynomial(free: Any, start: int, count: int, coefficients: Any) -> None:
 
 
 @inlined
-def _spread(covariance: Any, ar: Any, response: Any) -> None:
+def _spread(size: int, covariance: Any, ar: Any, response: Any) -> None:
     """The state's covariance one day later. Its spare last row takes the forecast that the state gains."""
-    size = len(ar)
     for column in range(size + 1):
         total = 0.0
         for lag in range(size):
@@ -61,9 +61,49 @@ def _start(free: Any, p: int, d: int, q: int, ar: Any, response: Any, covariance
             covariance[row, column] = _UNKNOWN_LEVEL if d else 0.0
     for _ in range(_BURN_IN):
         before = covariance[0, 0] + covariance[size - 1, size - 1]
-        _spread(covariance, ar, response)
+        _spread(size, covariance, ar, response)
         if covariance[0, 0] + covariance[size - 1, size - 1] - before < _SETTLED:
             break
+
+
+@inlined
+def _filter(size: int, mean: float, series: Any, counts: Any, work: Any, states: Any, errors: Any) -> None:
+    ar, response, gain, covariance = work[0, :size], work[1, :size], work[2, :size], work[3:]
+    certain_days, variance, precision = 0, 1.0, 1.0
+    log_total, product, total = 0.0, 1.0, 0.0
+    for day in range(len(series)):
+        following = 0.0
+        for lag in range(size):
+            following += ar[size - 1 - lag] * states[day, lag]
+        expected = states[day, 1] if size > 1 else following
+        error = series[day] - mean - expected
+        if math.isnan(error):
+            certain_days, error = 0, 0.0
+            _spread(size, covariance, ar, response)
+        elif certain_days < 2:  # from then on the gain stays as it is, until there is a gap
+            variance, left = max(covariance[0, 0], 1.0), 0.0
+            precision = 1 / variance
+            for row in range(size):
+                gain[row] = covariance[row, 0] * precision
+            for row in range(size):
+                for column in range(size):
+                    covariance[row, column] -= gain[row] * gain[column] * variance
+                left += covariance[row, row]
+            certain_days += left < _SETTLED
+            _spread(size, covariance, ar, response)
+        for lag in range(size - 1):
+            states[day + 1, lag] = states[day, lag + 1] + gain[lag] * error
+        states[day + 1, size - 1] = following + gain[size - 1] * error
+        errors[day] = error * math.sqrt(precision * counts[day])
+        total += counts[day]
+        # One logarithm serves many days.
+        if counts[day] == 1 and product < _LARGE_PRODUCT:
+            product *= variance
+        elif counts[day]:
+            log_total, product = log_total + math.log(product) + counts[day] * math.log(variance), 1.0
+    factor = math.exp((log_total + math.log(product)) / (2 * max(total, 1.0)))
+    for day in range(len(series)):
+        errors[day] *= factor
 
 
 @kernel()
@@ -74,39 +114,15 @@ def _kalman(free: Any, p: int, d: int, q: int, series: Any, counts: Any, work: A
     more rows, and one more column, than the state has numbers. Its first row is left holding the autoregression.
     """
     size = work.shape[1] - 1
-    ar, response, gain, covariance = work[0, :size], work[1, :size], work[2, :size], work[3:]
-    _start(free, p, d, q, ar, response, covariance)
+    _start(free, p, d, q, work[0, :size], work[1, :size], work[3:])
     mean = 0.0 if d else free[p + q]
-    certain_days, precision, log_variance, log_total, total = 0, 1.0, 0.0, 0.0, 0.0
-    for day in range(len(series)):
-        following = 0.0
-        for lag in range(size):
-            following += ar[size - 1 - lag] * states[day, lag]
-        expected = states[day, 1] if size > 1 else following
-        error = series[day] - mean - expected
-        if math.isnan(error):
-            certain_days, error = 0, 0.0
-            _spread(covariance, ar, response)
-        elif certain_days < 2:  # from then on the gain stays as it is, until there is a gap
-            variance = max(covariance[0, 0], 1.0)
-            precision, log_variance, left = 1 / math.sqrt(variance), math.log(variance), 0.0
-            for row in range(size):
-                gain[row] = covariance[row, 0] / variance
-            for row in range(size):
-                for column in range(size):
-                    covariance[row, column] -= gain[row] * gain[column] * variance
-                left += covariance[row, row]
-            certain_days += left < _SETTLED
-            _spread(covariance, ar, response)
-        for lag in range(size - 1):
-            states[day + 1, lag] = states[day, lag + 1] + gain[lag] * error
-        states[day + 1, size - 1] = following + gain[size - 1] * error
-        errors[day] = error * precision * math.sqrt(counts[day])
-        log_total += counts[day] * log_variance
-        total += counts[day]
-    factor = math.exp(log_total / (2 * max(total, 1.0)))
-    for day in range(len(series)):
-        errors[day] *= factor
+    # With a constant size the compiler unrolls the loops, which for small states take longer than their arithmetic.
+    if size == 2:
+        _filter(np.int64(2), mean, series, counts, work, states, errors)
+    elif size == 3:
+        _filter(np.int64(3), mean, series, counts, work, states, errors)
+    else:
+        _filter(size, mean, series, counts, work, states, errors)
 
 
 class KalmanFilter:

@@ -1,6 +1,6 @@
 """Ridge regressions of many leads, from sums of squares that rows can join and leave. A vector holds eight leads.
 
-LAPACK takes five times as long for matrices this small, and a year of daily refits solves nine thousand of them.
+LAPACK is several times slower on matrices this small, and a year of daily refits solves nine thousand of them.
 """
 
 import math
@@ -36,7 +36,8 @@ def _dots(matrix: Any, stride: int, first: int, end: int, vector: Any, length: i
 
 
 @kernel()
-def _add(sums: Any, shared: Any, own: Any, counted: Any, sign: float, shift: Any, work: Any, spare: Any) -> None:
+def _add(shared: Any, own: Any, counted: Any, sign: float, state: Any) -> None:
+    sums, shift, squares, work, spare = state
     size, leads, table, out = sums.shape[1], own.shape[2], pointer(work), pointer(spare)
     first_own = 1 + shared.shape[1]
     for group in range(len(sums)):
@@ -57,11 +58,14 @@ def _add(sums: Any, shared: Any, own: Any, counted: Any, sign: float, shift: Any
                 total = advance(pointer(sums), (group * size + column) * size * LANES)
                 for at in range(column * LANES, size * LANES, LANES):
                     store(total, at, load(total, at) + load(out, at) * sign)
+                at = column * leads + group * LANES
+                store(pointer(squares), at, load(pointer(squares), at) + load(out, column * LANES))
 
 
 @kernel()
-def _solve(sums: Any, shift: Any, alpha: float, floor: float, work: Any, spare: Any, weights: Any) -> None:
+def _solve(alpha: float, floor: float, state: Any, weights: Any) -> None:
     """By the factors L D L' of the sums. `factors` holds L D, whose last row belongs to the target."""
+    sums, shift, squares, work, spare = state
     size, leads = sums.shape[1], weights.shape[1]
     factors, out = pointer(work), pointer(spare)
     scaled, inverse = advance(out, spare.shape[1]), advance(out, 2 * spare.shape[1])
@@ -82,8 +86,9 @@ def _solve(sums: Any, shift: Any, alpha: float, floor: float, work: Any, spare: 
             if column:
                 mean = load(total, column * LANES) / rows
                 variation = load(total, diagonal) - mean * mean * rows
-                centre = mean + load(pointer(shift), column * leads + group * LANES)
-                rounding = centre * centre * rows * 1e-20 + load(total, diagonal) * 1e-12
+                at = column * leads + group * LANES
+                centre = mean + load(pointer(shift), at)
+                rounding = centre * centre * rows * 1e-20 + load(pointer(squares), at) * 1e-13
                 pivot = where(variation > rounding, load(factors, diagonal) + variation * penalty, 0.0)
             store(inverse, column * LANES, where(pivot > 0.0, splat(1.0) / pivot, 0.0))  # 0 drops a constant input
 
@@ -110,8 +115,10 @@ class LeadSums:
         size, leads = len(shift) + 1, shift.shape[1]
         self._shift = np.ascontiguousarray(np.vstack([np.zeros(leads), shift]))
         self._sums = _aligned_zeros(leads // LANES, size, size, LANES)
-        self._work = _aligned_zeros(size + _SPARE, max(size, _ROWS_AT_ONCE), LANES)
-        self._spare = _aligned_zeros(3, (size + _SPARE) * LANES)
+        # All squares that ever joined or left the sums say how much rounding those may hold.
+        squares = np.zeros((size, leads))
+        work = _aligned_zeros(size + _SPARE, max(size, _ROWS_AT_ONCE), LANES)
+        self._state = self._sums, self._shift, squares, work, _aligned_zeros(3, (size + _SPARE) * LANES)
 
     @property
     def rows(self) -> np.ndarray:
@@ -121,13 +128,13 @@ class LeadSums:
     def add(self, shared: np.ndarray, own: np.ndarray, counted: np.ndarray, sign: float = 1.0) -> None:
         """`counted` is rows × leads. A `sign` of -1 takes the rows out again."""
         arrays = (np.ascontiguousarray(array, float) for array in (shared, own, counted))
-        _add(self._sums, *arrays, sign, self._shift, self._work, self._spare)
+        _add(*arrays, sign, self._state)
 
     def solve(self, alpha: float, floor: float) -> np.ndarray:
         """The intercept and the coefficients × leads. The penalty is on standardised inputs, and at least `floor`
         for each row."""
         weights = np.empty_like(self._shift[1:])
-        _solve(self._sums, self._shift, float(alpha), floor, self._work, self._spare, weights)
+        _solve(float(alpha), floor, self._state, weights)
         return weights
 
 

@@ -12,7 +12,7 @@ from ozonelab.models.multistep.shortcuts import FitsLeadsTogether, PredictsWhile
 from ozonelab.models.multistep.strategies import LeadAsInput, MultiStep, PerLead, Predict, Recursive
 from ozonelab.models.multistep.table import InputTable
 from ozonelab.models.parameters import check_estimator
-from ozonelab.models.transforms import Fade
+from ozonelab.models.transforms import Anomaly, Fade
 from ozonelab.samples.rolling import RollingSamples
 from ozonelab.samples.samples import Samples
 from ozonelab.spec.methods import Strategy
@@ -31,8 +31,10 @@ class Describes(Protocol):
 
 
 class Tabular(Forecaster):
-    """A regressor, a multi-step strategy and, with `fade`, that target transform. Given several stations, it fits
-    their rows as one table. `rows` bounds the table of a model that serves all leads."""
+    """A regressor, a multi-step strategy and, with `fade` or `anomaly`, that target transform. Given several stations,
+    it fits their rows as one table. `rows` bounds the table of a model that serves all leads."""
+
+    anomaly = False  # for stored models that are older than it
 
     def __init__(
         self,
@@ -42,9 +44,10 @@ class Tabular(Forecaster):
         strategy: str = Strategy.LEAD_INPUT,
         fade: bool = True,
         column_names: bool = False,
+        anomaly: bool = False,
     ) -> None:
         self.estimator, self.rows, self.seed = estimator, rows, seed
-        self.strategy, self.fade, self.column_names = strategy, fade, column_names
+        self.strategy, self.fade, self.column_names, self.anomaly = strategy, fade, column_names, anomaly
 
     def fit(self, samples: Samples) -> Self:
         training = self._prepare(samples)
@@ -101,7 +104,7 @@ class Tabular(Forecaster):
         if self.several_leads_:
             facts["strategy"] = str(self.strategy)
         if self.fade_:
-            facts["transform"] = "fade"
+            facts["transform"] = "anomaly" if self.anomaly else "fade"
         return facts | self.method_.table.describe()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -116,8 +119,12 @@ class Tabular(Forecaster):
         if np.isnan(targets).all():
             raise NotApplicable("no valid ozone at the task's leads in the training period")
         self.several_leads_ = len(samples.leads) > 1
-        fades = self.fade and self.several_leads_ and samples.features.ozone_lags
-        self.fade_ = Fade(float(np.nanmean(samples.truth))) if fades else None
+        self.fade_: Fade | Anomaly | None = None
+        if self.several_leads_ and samples.features.ozone_lags:
+            if self.anomaly:
+                self.fade_ = Anomaly.of(samples)
+            elif self.fade:
+                self.fade_ = Fade(float(np.nanmean(samples.truth)))
         table = InputTable(self.several_leads_ and self._one_table(samples), self.column_names)
         method = LeadAsInput if self._one_table(samples) else _STRATEGIES[self.strategy]
         self.method_ = method(table.fit(stations, self.seed), self.rows, self.seed)
