@@ -137,7 +137,7 @@ def test_the_queue_is_bounded_in_tasks_and_bytes(size, room, monkeypatch):
     answered, stored = threading.Event(), []
     with Background(2) as writers:
         for _ in range(room):
-            writers.submit(answered.wait, size, lambda: stored.append(True))
+            writers.submit(answered.wait, size, stored.append)
         late = threading.Thread(target=writers.submit, args=[int])
         late.start()
         late.join(0.1)
@@ -150,6 +150,6 @@ def test_the_queue_is_bounded_in_tasks_and_bytes(size, room, monkeypatch):
 def test_after_a_failure_nothing_more_is_written_or_reported(backends):
     reported = []
     with pytest.raises(ZeroDivisionError), Store().writers() as writers:
-        writers.submit(lambda: 1 / 0, stored=lambda: reported.append("the failure"))
+        writers.submit(lambda: 1 / 0, stored=reported.append)
         writers.submit(lambda: reported.append("a later write"))
     assert not reported

@@ -20,7 +20,7 @@ T = TypeVar("T")
 class _Task(NamedTuple):
     work: Callable[[], Any]
     size: int
-    stored: Callable[[], None] | None
+    stored: Callable[[Any], None] | None
     result: Future[Any]
 
 
@@ -54,8 +54,8 @@ class Background:
         finally:
             self.close()
 
-    def submit(self, work: Callable[[], T], size: int = 0, stored: Callable[[], None] | None = None) -> Future[T]:
-        """`size` counts the bytes that `work` holds. Its thread calls `stored` once the store has what it wrote."""
+    def submit(self, work: Callable[[], T], size: int = 0, stored: Callable[[T], None] | None = None) -> Future[T]:
+        """`size` counts the bytes that `work` holds. `stored` is given its result once the store has what it wrote."""
         task = _Task(work, size, stored, Future())
         with self._lock:
             self._wait(lambda: self._tasks < MOST_TASKS and self._bytes < MOST_BYTES)
@@ -65,6 +65,10 @@ class Background:
             self._tasks, self._bytes = self._tasks + 1, self._bytes + size
             self._has_work.notify()
         return task.result
+
+    @property
+    def has_failed(self) -> bool:
+        return self._error is not None
 
     def check(self) -> None:
         if self._error:
@@ -108,7 +112,7 @@ class Background:
                         task.result.set_result(task.work())
                 for task in tasks:
                     if task.stored:
-                        task.stored()
+                        task.stored(task.result.result())
             except BaseException as error:
                 self._error = self._error or error
                 for task in tasks:

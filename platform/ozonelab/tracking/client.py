@@ -1,6 +1,7 @@
 """The backend for servers and other databases: MLflow's own client, with as few requests as it allows."""
 
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,7 @@ class ClientBackend:
     def __init__(self, uri: str, artifact_location: str | None) -> None:
         self.client, self._artifact_location = MlflowClient(uri, uri), artifact_location
         self.threads = 1 if uri.startswith("sqlite") else _THREADS
+        self._restoring = threading.RLock()
 
     def experiments(self, tag: str) -> list[Experiment]:
         condition = f"tags.`{tag}` LIKE '%'"
@@ -71,11 +73,7 @@ class ClientBackend:
             self.client.set_experiment_tag(experiment_id, name, value)
 
     def restore_experiment(self, experiment_id: str) -> None:
-        try:
-            self.client.restore_experiment(experiment_id)
-        except MlflowException:
-            if is_deleted(self.experiment(experiment_id)):  # or else another writer was quicker
-                raise
+        self.client.restore_experiment(experiment_id)
         # MLflow brings back every run with it.
         for run in self.search(experiment_id, f"tags.`{DISCARDED}` = 'true'", View.ACTIVE):
             self.client.delete_run(run.info.run_id)
@@ -174,20 +172,23 @@ class ClientBackend:
         except MlflowException as error:
             if not _was_deleted(error):
                 raise
-            run = self.run(run_id)
-            with_its_experiment = self._revive_experiment(run.info.experiment_id)
-            self.client.restore_run(run_id)
-            if revive and DISCARDED in run.data.tags:
-                self.client.delete_tag(run_id, DISCARDED)
-            write()
-            if not revive and not with_its_experiment:
-                self.client.delete_run(run_id)
+            with self._restoring:
+                self._revive_experiment(self.run(run_id).info.experiment_id)
+                # It may have come back with its experiment, also at the hands of another writer.
+                if not is_deleted(run := self.run(run_id)):
+                    write()
+                    return
+                self.client.restore_run(run_id)
+                if revive and DISCARDED in run.data.tags:
+                    self.client.delete_tag(run_id, DISCARDED)
+                write()
+                if not revive:
+                    self.client.delete_run(run_id)
 
-    def _revive_experiment(self, experiment_id: str) -> bool:
-        deleted = is_deleted(self.experiment(experiment_id))
-        if deleted:
-            self.restore_experiment(experiment_id)
-        return deleted
+    def _revive_experiment(self, experiment_id: str) -> None:
+        with self._restoring:
+            if is_deleted(self.experiment(experiment_id)):
+                self.restore_experiment(experiment_id)
 
     def _search(
         self, experiment_id: str, condition: str, view: int, pages: int | None = None

@@ -119,6 +119,8 @@ class ExperimentRuns:
                 threads.callback(self._sweep.stop)
             threads.callback(self._writers.close)
             threads.callback(self._readers.close)
+        if self._writers.has_failed or self._readers.has_failed:
+            self.store.probe()
         if self._sweep:
             close_own_runs(self.store, self.experiment_id, self.owner)
 

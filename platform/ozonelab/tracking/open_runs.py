@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from ozonelab.errors import TrackingError
@@ -40,23 +39,29 @@ class SweepRun:
         self._store.update_run(self.run_id, _progress(count_ended(), cells, self.tags))
         view = sweep_view(self._tag, self.run_id, metric)
         self._store.tag_experiment(self._experiment_id, view | {"ozonelab.launched": str(time.time())})
-        self._count_ended, self._cells = count_ended, cells
+        self._cells, self._count_ended = cells, count_ended
 
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
 
     def _keep_showing(self) -> None:
-        shown, beaten = 0, time.monotonic()
+        shown, written, has_failed = 0, time.monotonic(), False
         while not self._stopped.wait(PROGRESS_SECONDS):
-            with suppress(TrackingError), plain_errors():  # the sweep itself reports a lost server
-                beat, ended = {_HEARTBEAT: str(time.time())}, self._count_ended()
-                if self._cells and ended != shown:
-                    self._store.update_run(self.run_id, _progress(ended, self._cells, beat))
-                    shown, beaten = ended, time.monotonic()
-                elif server_uri() and time.monotonic() > beaten + HEARTBEAT_SECONDS:
-                    self._store.log(self.run_id, tags=beat, revive=False)
-                    beaten = time.monotonic()
+            ended = self._count_ended()
+            is_due = server_uri() and time.monotonic() > written + HEARTBEAT_SECONDS
+            if ended == shown and not is_due:
+                continue
+            try:
+                with plain_errors():
+                    if has_failed:
+                        self._store.probe()  # `stop` must not wait through the client's retries a second time
+                    beat = {_HEARTBEAT: str(time.time())}
+                    content = RunContent(tags=beat) if ended == shown else _progress(ended, self._cells, beat)
+                    self._store.update_run(self.run_id, content, revive=ended != shown)
+                shown, written, has_failed = ended, time.monotonic(), False
+            except TrackingError:  # the sweep itself reports it
+                has_failed = True
 
 
 def _progress(ended: int, cells: int, tags: dict[str, str]) -> RunContent:

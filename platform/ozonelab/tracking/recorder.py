@@ -125,7 +125,7 @@ class CellRecorder:
         content = RunContent(name, tags, record.params, record.metrics, curves, files, status=status)
         self._new_trials.append(record)
         write = partial(self._write_trial, record, content, self._parent)
-        self._writes.append(place.writers.submit(write, _size(files), stored))
+        self._writes.append(place.writers.submit(write, _size(files), lambda _: stored()))
 
     def end_tuning(self, trials: Sequence[TrialRecord]) -> None:
         """The trials from which the setting is chosen."""
@@ -168,12 +168,11 @@ class CellRecorder:
 
     def close(self, search_key: str, stored: Callable[[list[CellRun]], None]) -> None:
         """Write each station's run, after the trials. `stored` is given them when the store has them all."""
-        writers, runs = self._place.writers, []
-        first_run = writers.submit(self._write_stray_trials)
-        for station in self._label.stations:
-            size = _size(self._new[station].files) if station in self._new else 0
-            runs.append(writers.submit(partial(self._write_station, station, search_key, first_run), size))
-        writers.submit(lambda: [run.result() for run in runs], stored=lambda: stored([run.result() for run in runs]))
+        writers, (*others, last) = self._place.writers, self._label.stations
+        write = partial(self._write_station, search_key, writers.submit(self._write_stray_trials))
+        sizes = {station: _size(outcome.files) for station, outcome in self._new.items()}
+        runs = [writers.submit(partial(write, station), sizes.get(station, 0)) for station in others]
+        writers.submit(lambda: [*(run.result() for run in runs), write(last)], sizes.get(last, 0), stored)
 
     def _has_outcome(self, station: str) -> bool:
         return station in self._kept or station in self._copied or station in self._new
@@ -225,7 +224,7 @@ class CellRecorder:
             self._store.discard(run_id)
         return own
 
-    def _write_station(self, station: str, search_key: str, first_run: Future[str | None]) -> CellRun:
+    def _write_station(self, search_key: str, first_run: Future[str | None], station: str) -> CellRun:
         is_first, run_id = station == self._label.stations[0], first_run.result()
         failed_trials = sum(record.status == Status.FAILED for record in self._trials)
         if station in self._kept:

@@ -102,8 +102,7 @@ class Store:
         local = None if server_uri() else database.open_database()
         self.uri = server_uri() or database.database_uri(local)
         self.is_http = self.uri.startswith(("http://", "https://"))
-        if self.is_http:
-            _probe(self.uri)
+        self.probe()
         self._client_backend = client_backend = cache(partial(_client_backend, self.uri, self.is_http))
         self.backend: Backend = (
             SqliteBackend(local, lambda experiment_id: client_backend().restore_experiment(experiment_id))
@@ -119,6 +118,20 @@ class Store:
     def threads(self) -> int:
         """How many may write or read at once."""
         return self.backend.threads
+
+    def probe(self) -> None:
+        """MLflow's client retries for minutes, which suits an outage but not a wrong address or a lost server."""
+        if not self.is_http:
+            return
+        import requests
+
+        try:
+            requests.get(self.uri.rstrip("/") + "/health", timeout=_PROBE_SECONDS)
+        except requests.exceptions.SSLError:
+            pass  # the server is there, and MLflow has its own certificate settings
+        except requests.RequestException:
+            address = without_login(self.uri)
+            raise TrackingError(f"no MLflow server answers at {address} (MLFLOW_TRACKING_URI).") from None
 
     def writers(self) -> Background:
         return Background(self.threads, self.backend.batch)
@@ -262,15 +275,3 @@ def _client_backend(uri: str, is_http: bool) -> "ClientBackend":
     from ozonelab.tracking.client import ClientBackend
 
     return ClientBackend(uri, None if is_http else database.artifact_root())
-
-
-def _probe(uri: str) -> None:
-    """MLflow's client retries for minutes, which suits an outage in mid-sweep but not a wrong address."""
-    import requests
-
-    try:
-        requests.get(uri.rstrip("/") + "/health", timeout=_PROBE_SECONDS)
-    except requests.exceptions.SSLError:
-        pass  # the server is there, and MLflow has its own certificate settings
-    except requests.RequestException:
-        raise TrackingError(f"no MLflow server answers at {without_login(uri)} (MLFLOW_TRACKING_URI).") from None
