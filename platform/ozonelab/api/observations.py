@@ -1,9 +1,8 @@
 """Read, show and export measurements."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +22,7 @@ from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.settings import refuse_other_settings
 from ozonelab.spread import Spread
 from ozonelab.standards.limits import rule_of
+from ozonelab.sweep.runner.workers import Workers
 
 Source: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Source | Sequence[Source] | None
@@ -46,15 +46,8 @@ def store_for(experiment: Experiment, data: Data, spread: Spread = map) -> Stati
 
 def read_store(experiment: Experiment, data: Data) -> StationStore:
     """For a command that has no other use for workers. Large data is read by some on this machine."""
-    with ExitStack() as stack:
-
-        @cache
-        def workers() -> Spread:
-            from ozonelab.sweep.runner.workers import Workers
-
-            return stack.enter_context(Workers("local")).map
-
-        return store_for(experiment, data, lambda function, items: workers()(function, items))
+    with Workers() as workers:
+        return store_for(experiment, data, workers.map)
 
 
 def read_data(data: Data = None, *, experiment: str | Path | None = None, settings: Settings = None) -> Observations:

@@ -7,13 +7,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from ozonelab.errors import DataError
+
+Columns: TypeAlias = dict[str, np.ndarray]
+
+
+def held(columns: Columns) -> list[str]:
+    """The names of those that have a value."""
+    return [name for name, values in columns.items() if not np.isnan(values).all()]
 
 
 class Packed(ABC):
@@ -22,15 +30,15 @@ class Packed(ABC):
     @abstractmethod
     def parquet(self) -> bytes: ...
 
-    def frame(self, columns: Collection[str] | None = None) -> pd.DataFrame:
-        """The table, or those of `columns` that it has."""
+    def columns(self, names: Collection[str] | None = None) -> Columns:
+        """All, or those of `names` that it has. They must not be changed."""
         try:
             file = pyarrow.parquet.ParquetFile(pa.BufferReader(self.parquet()), page_checksum_verification=True)
-            names = [name for name in file.schema_arrow.names if columns is None or name in columns]
-            table = file.read(names, use_threads=False)
+            found = [name for name in file.schema_arrow.names if names is None or name in names]
+            table = file.read(found, use_threads=False)
         except (OSError, pa.ArrowInvalid) as error:
             raise DataError(f"the stored copy of the data is damaged ({error}). Run the command again.") from error
-        return pd.DataFrame({name: table[name].to_numpy() for name in names}, copy=False)
+        return {name: table[name].to_numpy() for name in found}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoded, (self.parquet(),)
@@ -38,15 +46,17 @@ class Packed(ABC):
 
 @dataclass(frozen=True, eq=False)
 class InMemory(Packed):
-    table: pd.DataFrame
+    table: Columns
 
-    def frame(self, columns: Collection[str] | None = None) -> pd.DataFrame:
-        if columns is None:
-            return self.table.copy(deep=False)
-        return self.table[[name for name in self.table if name in columns]]
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        return cls({str(name): values.to_numpy() for name, values in frame.items()})
+
+    def columns(self, names: Collection[str] | None = None) -> Columns:
+        return {name: values for name, values in self.table.items() if names is None or name in names}
 
     def parquet(self) -> bytes:
-        table = pa.table({name: values.to_numpy() for name, values in self.table.items()})
+        table = pa.table(self.table)
         stream = pa.BufferOutputStream()
         # Readings have few decimals and so repeat, which a dictionary packs better and faster than compression.
         pyarrow.parquet.write_table(

@@ -14,6 +14,7 @@ from ozonelab.standards.units import ozone_factor
 
 COUNT_COLUMNS = ["station", "variable", "reason", "count"]
 PERIOD_COLUMNS = ["station", "variable", "reason", "first", "last", "count", "highest"]
+_NO_PERIODS = pd.DataFrame(columns=PERIOD_COLUMNS).astype({"count": int})
 
 # Pollutants come in many units, so their range is wide. Small negative readings are an analyser's noise.
 _POSSIBLE = {
@@ -108,7 +109,7 @@ def count_readings(observations: Observations, quality: Quality) -> NetworkCount
 
 def joined_periods(parts: list[pd.DataFrame]) -> pd.DataFrame:
     if not (parts := [part for part in parts if len(part)]):
-        return pd.DataFrame(columns=PERIOD_COLUMNS).astype({"count": int})
+        return _NO_PERIODS.copy(deep=False)
     return pd.concat(parts).sort_values(["station", "first"], ignore_index=True)
 
 
@@ -207,6 +208,6 @@ def _periods(
     breaks = np.flatnonzero((np.diff(times) > longest.to_timedelta64()) | (np.diff(stations[rows]) != 0)) + 1
     starts, stops = np.append(0, breaks), np.append(breaks, len(rows))
     highest = np.maximum.reduceat(table[variable].to_numpy()[rows], starts)
-    names = table["station"].array[rows[starts]]
+    names = table["station"].array[rows[starts]].astype("str")
     values = names, variable, reason.value, times[starts], times[stops - 1], stops - starts, highest
     return pd.DataFrame(dict(zip(PERIOD_COLUMNS, values, strict=True)))

@@ -12,9 +12,9 @@ import pandas as pd
 
 from ozonelab.data.failures import NetworkCounts
 from ozonelab.data.observations import Observations
-from ozonelab.data.packed import InMemory, Packed
-from ozonelab.data.quality import check, count_periods, count_readings, joined_periods
-from ozonelab.data.tables import FORECAST_TIMES, TIMES, StationTables, by_station, labelled
+from ozonelab.data.packed import Columns, InMemory, Packed, held
+from ozonelab.data.quality import Checked, check, count_periods, count_readings, joined_periods
+from ozonelab.data.tables import FORECAST_TIMES, TIMES, StationTables, by_station
 from ozonelab.data.workspace import Workspace
 from ozonelab.spec.quality import Quality
 
@@ -71,19 +71,17 @@ class StationStore(StationTables):
         wanted = {"o3", *self.variables, *self.forecast_variables} if variables is None else {"o3", *variables}
         if "wind_direction" in wanted:
             wanted.add("wind_speed")  # which weighs it in a mean
-        read = self.measured[name].frame([*TIMES, *wanted.intersection(self.variables)])
-        columns = {str(column): values.to_numpy() for column, values in read.items()}
-        ozone = columns.setdefault("o3", np.full(len(read), np.nan))
-        columns |= {OBSERVED: ozone, REPORTED: ozone}
+        columns = _columns(self.measured[name], [*TIMES, *(each for each in self.variables if each in wanted)])
+        columns |= {OBSERVED: columns["o3"], REPORTED: columns["o3"]}
         if name in self.blanked:
-            blanked = self.blanked[name].frame()
-            for column in columns.keys() & set(blanked["column"].unique()):
+            blanked = self.blanked[name].columns()
+            for column in columns.keys() & set(blanked["column"]):
                 columns[column] = columns[column].astype(float)
                 columns[column][blanked["row"][blanked["column"] == column]] = np.nan
         forecasts = None
         if name in self.archives:
             archived = [*FORECAST_TIMES, *(each for each in self.forecast_variables if each in wanted)]
-            forecasts = self.archives[name].frame(archived).reindex(columns=archived)
+            forecasts = pd.DataFrame(self.archives[name].columns(archived), copy=False).reindex(columns=archived)
         return StationData(pd.DataFrame(columns, copy=False), forecasts)
 
     def subset(self, names: Iterable[str]) -> "StationStore":
@@ -126,35 +124,66 @@ class _CheckedStation(NamedTuple):
 
 def _count(quality: Quality, station: StationTables) -> NetworkCounts:
     ((name, rows),) = station.measured.items()
-    table = labelled(name, rows.frame(["time", "o3"]), ["time", "o3"])
+    table = _named(name, _columns(rows, [*TIMES, "o3"]))
     return count_readings(Observations(table, **station.described()), quality)
 
 
 def _check(quality: Quality, no_is_late: bool, network: NetworkCounts, station: StationTables) -> _CheckedStation:
-    table = next(station.tables())
-    table.attrs = {}  # pandas copies them at every step
-    checked = check(Observations(table, **station.described()), quality, no_is_late, network)
-    is_known = {name: table[name].notna().to_numpy() for name in station.variables}
-    left = {name: checked.inputs[name] for name in station.variables} | {OBSERVED: checked.observed}
-    rows = [np.flatnonzero(is_known.get(name, is_known["o3"]) & each.isna().to_numpy()) for name, each in left.items()]
-    blanked = pd.DataFrame({"column": np.repeat(list(left), list(map(len, rows))), "row": np.concatenate(rows)})
-    entry = _entry(table, next(station.forecast_tables(), None), is_known)
-    return _CheckedStation(entry, checked.periods, InMemory(blanked) if len(blanked) else None)
+    ((name, rows),) = station.measured.items()
+    columns = _columns(rows, [*TIMES, *station.variables])
+    checked = check(Observations(_named(name, columns), **station.described()), quality, no_is_late, network)
+    parts = [columns]
+    if name in station.archives:
+        parts.append(_columns(station.archives[name], [*FORECAST_TIMES, *station.forecast_variables]))
+    entry = _entry(columns, station.variables, _fingerprint(name, parts))
+    return _CheckedStation(entry, checked.periods, _blanked(columns, checked))
 
 
-def _entry(table: pd.DataFrame, forecasts: pd.DataFrame | None, is_known: dict[str, np.ndarray]) -> StationEntry:
-    # Columns that only other stations have are not this station's data.
-    parts = [table] if forecasts is None else [table, forecasts]
-    hashes = [pd.util.hash_pandas_object(part.dropna(axis=1, how="all"), index=False) for part in parts]
-    times, ozone = table["time"], table["o3"]
-    measured = times[is_known["o3"]]
+def _columns(rows: Packed, names: list[str]) -> Columns:
+    """Those of these columns that the table has, in this order. Ozone is always there if it is asked for."""
+    columns = rows.columns(names)
+    if "o3" not in columns:
+        columns["o3"] = np.full(len(columns["time"]), np.nan)
+    return {name: columns[name] for name in names if name in columns}
+
+
+def _named(station: str, columns: Columns) -> pd.DataFrame:
+    names = pd.Categorical.from_codes(
+        np.zeros(len(columns["time"]), np.int8), pd.Index([station], object), validate=False
+    )
+    return pd.DataFrame({"station": names} | columns, copy=False)
+
+
+def _blanked(columns: Columns, checked: Checked) -> Packed | None:
+    if checked.periods.empty:
+        return None
+    pairs = {name: (columns[name], checked.inputs[name]) for name in checked.periods["variable"].unique()}
+    pairs |= {"o3": (columns["o3"], checked.inputs["o3"]), OBSERVED: (columns["o3"], checked.observed)}
+    rows = [np.flatnonzero(~np.isnan(read) & np.isnan(left.to_numpy())) for read, left in pairs.values()]
+    return InMemory(
+        {"column": np.repeat(np.array(list(pairs), object), list(map(len, rows))), "row": np.concatenate(rows)}
+    )
+
+
+def _fingerprint(station: str, parts: list[Columns]) -> str:
+    digest = hashlib.sha256()
+    for columns in parts:
+        # Columns that only other stations have are not this station's data.
+        own = {name: columns[name] for name in held(columns)}
+        digest.update(pd.util.hash_pandas_object(_named(station, own), index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:8]
+
+
+def _entry(columns: Columns, variables: list[str], fingerprint: str) -> StationEntry:
+    times, has_ozone = columns["time"], ~np.isnan(columns["o3"])
+    measured, ozone = times[has_ozone], columns["o3"][has_ozone]
     return StationEntry(
-        first=times.iloc[0],
-        last=times.iloc[-1],
-        rows=len(table),
-        ozone_span=(measured.iloc[0], measured.iloc[-1]) if len(measured) else None,
-        fingerprint=hashlib.sha256(pd.concat(hashes).to_numpy().tobytes()).hexdigest()[:8],
-        counts={name: int(known.sum()) for name, known in is_known.items()},
-        ozone_mean=float(ozone.mean()) if len(measured) else None,
-        ozone_max=float(ozone.max()) if len(measured) else None,
+        first=pd.Timestamp(times[0]),
+        last=pd.Timestamp(times[-1]),
+        rows=len(times),
+        ozone_span=(pd.Timestamp(measured[0]), pd.Timestamp(measured[-1])) if len(ozone) else None,
+        fingerprint=fingerprint,
+        counts={name: int((~np.isnan(columns[name])).sum()) if name in columns else 0 for name in variables},
+        ozone_mean=float(ozone.mean()) if len(ozone) else None,
+        ozone_max=float(ozone.max()) if len(ozone) else None,
     )

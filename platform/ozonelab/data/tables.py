@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ozonelab.data.joining.one_station import limit_values
 from ozonelab.data.observations import Description, Observations
-from ozonelab.data.packed import InMemory, Packed
+from ozonelab.data.packed import Columns, InMemory, Packed
 
 TIMES, FORECAST_TIMES = ["time"], ["issued", "time"]
 
@@ -41,18 +41,18 @@ class StationTables(Description):
     def tables(self) -> Iterator[pd.DataFrame]:
         """Each station's part of `Observations.table`."""
         for name, rows in self.measured.items():
-            table = labelled(name, rows.frame(), [*TIMES, *self.variables])
+            table = _labelled(name, rows.columns(), [*TIMES, *self.variables])
             table.attrs = self._attributes()
             yield table
 
     def forecast_tables(self) -> Iterator[pd.DataFrame]:
         """Each station's part of `Observations.forecasts`."""
         for name, rows in self.archives.items():
-            yield labelled(name, rows.frame(), [*FORECAST_TIMES, *self.forecast_variables])
+            yield _labelled(name, rows.columns(), [*FORECAST_TIMES, *self.forecast_variables])
 
     def issue_times(self) -> pd.DatetimeIndex:
         """When any of the forecasts were issued, in order."""
-        issued = (rows.frame(["issued"])["issued"].unique() for rows in self.archives.values())
+        issued = (pd.unique(rows.columns(["issued"])["issued"]) for rows in self.archives.values())
         return pd.DatetimeIndex(reduce(np.union1d, issued, np.empty(0, "M8[us]")))
 
     def into_observations(self) -> Observations:
@@ -78,9 +78,9 @@ def by_station(observations: Observations) -> StationTables:
     )
 
 
-def labelled(station: str, table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+def _labelled(station: str, table: Columns, columns: Iterable[str]) -> pd.DataFrame:
     """The station's name, and then these columns, empty where the table lacks them."""
-    names = pd.Series([station], dtype="str").repeat(len(table)).array
+    names = pd.array(pa.repeat(station, len(table["time"])), dtype="str")
     return pd.DataFrame({"station": names} | {name: table.get(name, np.nan) for name in columns}, copy=False)
 
 
@@ -89,22 +89,20 @@ def _others(table: pd.DataFrame, names: Collection[str]) -> list[str]:
 
 
 def _split(table: pd.DataFrame) -> dict[str, Packed]:
-    values, parts = table.drop(columns="station"), {}
-    for name, rows in table.groupby("station", observed=True).indices.items():
-        is_together = rows[-1] - rows[0] + 1 == len(rows)
-        part = values.iloc[rows[0] : rows[-1] + 1] if is_together else values.iloc[rows]  # A slice is no copy.
-        parts[str(name)] = part.reset_index(drop=True)
-    return {name: InMemory(part) for name, part in parts.items()}
+    columns = InMemory.of(table.drop(columns="station")).table
+    parts: dict[str, Packed] = {}
+    for station, rows in table.groupby("station", observed=True).indices.items():
+        own = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows  # A slice is no copy.
+        parts[str(station)] = InMemory({name: values[own] for name, values in columns.items()})
+    return parts
 
 
 def _stacked(tables: dict[str, Packed], keys: list[str], variables: list[str]) -> pd.DataFrame:
     """All stations in one table, built column by column to spare memory."""
     stations = list(tables)
-    parts = [tables.pop(station).frame() for station in stations]
-    limit_values(parts)
-    sizes = [len(part) for part in parts]
-    columns = [{name: values.to_numpy() for name, values in part.items()} for part in parts]
-    del parts
+    columns = [tables.pop(station).columns() for station in stations]
+    limit_values(columns)
+    sizes = [len(part["time"]) for part in columns]
     table = {"station": pd.Series(stations, dtype="str").repeat(sizes).array}
     table |= {name: np.concatenate([part[name] for part in columns], dtype="M8[us]") for name in keys}
     for name in variables:

@@ -25,7 +25,6 @@ from ozonelab.errors import DataError
 from ozonelab.spec.data import DataSettings
 from ozonelab.spec.quality import Quality
 
-pytestmark = pytest.mark.usefixtures("home")
 HOURS = pd.date_range("2024-03-01", periods=96, freq="h")
 
 
@@ -60,6 +59,11 @@ def assert_same(found, expected):
             if own is not None or other is not None:
                 own, other = (each.dropna(axis=1, how="all") for each in (own, other))
                 pd.testing.assert_frame_equal(own, other, check_like=True, check_exact=True)
+
+
+@pytest.fixture(autouse=True)
+def _made_home(home):
+    home.mkdir()
 
 
 @pytest.fixture
@@ -124,9 +128,7 @@ def test_large_data_is_read_by_ray_and_shown_alike(network, monkeypatch, home):
     shutil.rmtree(home)
     monkeypatch.setattr(loading, "LARGE_BYTES", 0)
     monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:9")  # as for `submit`
-    monkeypatch.setattr(contents, "_read", None)  # Only archives are read by this process.
-    for archive in network.glob("forecast*"):
-        archive.unlink()
+    monkeypatch.setattr(contents, "is_stations_table", None)  # so that this process cannot open a file
     found = ozonelab.show_data(network, settings=settings)
     for part in ("stations", "coverage", "periods"):
         pd.testing.assert_frame_equal(getattr(found, part), getattr(expected, part))
@@ -142,8 +144,10 @@ def test_a_task_names_the_file_and_folder_in_its_advice(tmp_path, large):
     assert str(found.value) == str(expected.value)
 
 
-def test_small_data_starts_no_tasks(site):
+def test_small_data_starts_no_tasks_and_makes_no_home(site, home):
+    home.rmdir()
     assert ozone(stored(site, spread=None)) == [11, 12]
+    assert not home.exists()
 
 
 def test_the_limit_on_values_binds_a_table_of_all_stations_and_not_a_store(network, monkeypatch):
@@ -227,9 +231,9 @@ def test_leftovers_and_the_least_used_stores_go(site, home, monkeypatch):
 
 
 @pytest.mark.parametrize("large_bytes", [0, 10**9])
-def test_a_home_that_cannot_be_written_stops_nothing(site, monkeypatch, large_bytes):
+def test_a_home_that_cannot_be_written_stops_nothing(site, home, monkeypatch, large_bytes):
     monkeypatch.setattr(loading, "LARGE_BYTES", large_bytes)
-    monkeypatch.setenv("OZONELAB_HOME", str(site / "below a file"))
+    (home / "stations").touch()  # which stops root too
     store = stored(site)
     assert (store.folder, ozone(store)) == (None, [11, 12])
 

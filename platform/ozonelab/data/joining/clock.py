@@ -118,7 +118,7 @@ def _standard(zone: str, year: int) -> float:
 
 def _standard_behind(offset: float, series: Iterable[Outline]) -> float:
     """The standard time of stamps that all have one offset, unless that may be summer time."""
-    days = reduce(np.union1d, (each.column("time").to_numpy()[::6].astype("M8[D]") for each in series), _NO_DAYS)
+    days = reduce(np.union1d, (each.column("time")[::6].astype("M8[D]") for each in series), _NO_DAYS)
     instants = [datetime.combine(day, datetime.min.time(), UTC) for day in days[:: len(days) // 40 + 1].tolist()]
     instants = instants[1:-1] or instants  # The first and the last day may hold a change of clocks.
     for zone in _WITH_SUMMER_TIME:

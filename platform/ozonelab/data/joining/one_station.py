@@ -1,5 +1,6 @@
 """Join one station's series into its table of measurements and its table of forecasts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Self
@@ -10,7 +11,7 @@ import pandas as pd
 from ozonelab.data.joining import grid
 from ozonelab.data.joining.clock import NetworkClock, on_clock
 from ozonelab.data.joining.outline import Outline
-from ozonelab.data.packed import InMemory, Packed
+from ozonelab.data.packed import Columns, InMemory, Packed, held
 from ozonelab.data.reading.files import MAX_VALUES
 from ozonelab.data.reading.series import NeedsSettings, ReadingLog, StationSeries
 from ozonelab.errors import DataError
@@ -40,9 +41,10 @@ class OzoneTotals:
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self | None:
-        if "o3" not in table or (times := table["time"][table["o3"].notna()]).empty:
+        if "o3" not in table or np.isnan(ozone := table["o3"].to_numpy()).all():
             return None
-        return cls(len(times), float(table["o3"].sum()), times.min(), times.max())
+        times = table["time"].to_numpy()[~np.isnan(ozone)]
+        return cls(len(times), float(np.nansum(ozone)), pd.Timestamp(times.min()), pd.Timestamp(times.max()))
 
 
 @dataclass
@@ -82,11 +84,13 @@ def join_station(timeline: Timeline, outlines: list[Outline]) -> JoinedStation:
         table = within(whole, timeline.start, timeline.end)
         # A tidy file of one station is its table already, and need not be encoded again.
         is_as_read = not as_read[0].offsets and table.equals(as_read[0].frame)
-        joined.measured = JoinedTable(outlines[0].rows if is_as_read else _packed(table), len(table), _held(whole))
+        joined.measured = JoinedTable(
+            outlines[0].rows if is_as_read else InMemory.of(table), len(table), _variables(whole)
+        )
         joined.ozone, joined.keeps_ozone = OzoneTotals.of(whole), "o3" in table and bool(table["o3"].count())
     if issued:
         table = _combine(issued, ["issued", "time"], log)
-        joined.forecasts = JoinedTable(_packed(table), len(table), _held(table))
+        joined.forecasts = JoinedTable(InMemory.of(table), len(table), _variables(table))
     return joined
 
 
@@ -99,13 +103,8 @@ def within(table: pd.DataFrame, start: date | None, end: date | None) -> pd.Data
     return table
 
 
-def _packed(table: pd.DataFrame) -> Packed:
-    times = {name: "M8[us]" for name in ("issued", "time") if name in table}
-    return InMemory(table.astype(times).reset_index(drop=True))
-
-
-def _held(table: pd.DataFrame) -> list[str]:
-    return [str(name) for name, values in table.items() if name not in ("issued", "time") and values.count()]
+def _variables(table: pd.DataFrame) -> list[str]:
+    return [name for name in held(InMemory.of(table).table) if name not in ("issued", "time")]
 
 
 def _differ(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -189,6 +188,6 @@ def _without_strays(frame: pd.DataFrame, station: str, step: pd.Timedelta, log: 
     return frame
 
 
-def limit_values(frames: list[pd.DataFrame]) -> None:
-    if sum(map(len, frames)) * len({name for frame in frames for name in frame}) > MAX_VALUES:
+def limit_values(tables: Sequence[pd.DataFrame | Columns]) -> None:
+    if sum(len(table["time"]) for table in tables) * len({name for table in tables for name in table}) > MAX_VALUES:
         raise DataError(f"the data is past the limit of {MAX_VALUES:,} values. Read fewer files at a time.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ozonelab.data.joining import grid
-from ozonelab.data.packed import InMemory, Packed
+from ozonelab.data.packed import InMemory, Packed, held
 from ozonelab.data.reading.series import SeriesHeading, StationSeries
 
 _OFFSET = "@offset of "
@@ -32,14 +32,15 @@ class Outline(SeriesHeading):
 
     @classmethod
     def of(cls, series: StationSeries) -> Self:
-        times = series.frame["time"]
+        times, rows = series.frame["time"], rows_of(series)
         sample = np.sort(times.to_numpy()[:: len(times) // 1000 + 1])
         return cls(
-            **_heading(series) | {"offsets": {name: pd.unique(each) for name, each in series.offsets.items()}},
-            rows=rows_of(series),
+            **_heading(series),
+            offsets={name: pd.unique(each) for name, each in series.offsets.items()},
+            rows=rows,
             is_archive=series.is_archive,
             size=len(times),
-            held=series.held(),
+            held=held(rows.columns(series.units)),
             has_ozone=series.has_ozone,
             first=times.min(),
             last=times.max(),
@@ -48,17 +49,20 @@ class Outline(SeriesHeading):
         )
 
     def series(self) -> StationSeries:
-        frame = self.rows.frame()
-        offsets = {name: frame.pop(_OFFSET + name).to_numpy() for name in self.offsets}
-        return StationSeries(**_heading(self) | {"offsets": offsets}, frame=frame)
+        columns = self.rows.columns()
+        offsets = {name: columns.pop(_OFFSET + name) for name in self.offsets}
+        return StationSeries(**_heading(self), offsets=offsets, frame=pd.DataFrame(columns, copy=False))
 
-    def column(self, name: str) -> pd.Series:
-        return self.rows.frame([name])[name]
+    def column(self, name: str) -> np.ndarray:
+        return self.rows.columns([name])[name]
 
 
-def rows_of(series: StationSeries) -> Packed:
-    return InMemory(series.frame.assign(**{_OFFSET + name: each for name, each in series.offsets.items()}))
+def rows_of(series: StationSeries) -> InMemory:
+    offsets = {_OFFSET + name: each for name, each in series.offsets.items()}
+    return InMemory(InMemory.of(series.frame).table | offsets)
 
 
 def _heading(series: SeriesHeading) -> dict[str, Any]:
-    return {field.name: getattr(series, field.name) for field in fields(SeriesHeading) if field.init}
+    """The fields that are the same in a series and its outline."""
+    names = {field.name for field in fields(SeriesHeading)} - {"offsets", "is_archive"}
+    return {name: getattr(series, name) for name in names}

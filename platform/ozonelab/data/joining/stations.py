@@ -104,7 +104,7 @@ def _join_spellings(series: list[Outline], known: Sequence[str], log: ReadingLog
 
 
 def _measure_together(series: list[Outline]) -> bool:
-    times = pd.concat([each.column("time") for each in series if each.has_ozone] or [pd.Series()])
+    times = pd.concat([pd.Series(each.column("time")) for each in series if each.has_ozone] or [pd.Series()])
     return bool(times.duplicated().mean() > 0.1)
 
 

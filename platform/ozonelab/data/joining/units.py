@@ -78,7 +78,7 @@ def _common_unit(kind: str, variable: str, holding: list[Outline], log: ReadingL
         if variable == "o3":
             raise DataError(f"{problem} Set data.unit to ug/m3, ppb or ppm.")
         is_metric = variable in _POSSIBLE or (variable in GROUPS["weather"] and stated.keys() == {target})
-        if not is_metric or not _possible(variable, each.column(variable).to_numpy(), share=0.99):
+        if not is_metric or not _possible(variable, each.column(variable), share=0.99):
             raise NeedsSettings(
                 f"{problem} Give that file's unit with data.units.",
                 {"files": {each.file: {"units": {variable: example}}}},
@@ -109,7 +109,7 @@ def _unit_of_measured_ozone(
 
 
 def _level(series: list[Outline], variable: str) -> float:
-    return float(np.nanmean([np.nanmean(each.column(variable).to_numpy()) for each in series]))
+    return float(np.nanmean([np.nanmean(each.column(variable)) for each in series]))
 
 
 def _possible(variable: str, values: np.ndarray, share: float) -> bool:

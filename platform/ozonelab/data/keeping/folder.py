@@ -56,7 +56,7 @@ def open_store(folder: Path, lock: object = None) -> StationStore:
 
 
 def _files(store: StationStore) -> Iterator[tuple[str, bytes]]:
-    manifest = store.described() | {
+    manifest: dict[str, Any] = store.described() | {
         "step": int(store.step.total_seconds()),
         "utc_offset": None if store.utc_offset is None else store.utc_offset.total_seconds(),
         "stations": store.stations is not None,

@@ -60,8 +60,9 @@ def load_store(
         except NoRoom:
             return read_in(Workspace(spread, Path(tempfile.gettempdir())))
 
-    # A small feed for a forecast is new each time.
-    if any(item.size() is None for item in inputs) or (partial and not is_large):
+    # A look at small data leaves no home behind, and a small feed for a forecast is new each time.
+    is_worth_keeping = is_large or (home().is_dir() and not partial)
+    if not is_worth_keeping or any(item.size() is None for item in inputs):
         return read()
     files = [item.content for item in inputs if isinstance(item.content, Path)]
     named = _hash([user_path(each).resolve() for each in sources if isinstance(each, str | Path)])

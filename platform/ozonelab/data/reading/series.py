@@ -65,10 +65,6 @@ class StationSeries(SeriesHeading):
     def __post_init__(self) -> None:
         self.is_archive = "issued" in self.frame
 
-    def held(self) -> list[str]:
-        """The variables that have a value."""
-        return [name for name in self.units if not np.isnan(self.frame[name].to_numpy()).all()]
-
     @cached_property
     def has_ozone(self) -> bool:
         return "o3" in self.units and not self.is_archive and not np.isnan(self.frame["o3"].to_numpy()).all()
