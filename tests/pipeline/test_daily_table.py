@@ -156,12 +156,16 @@ def test_the_teaching_origins_alone_give_the_sweeps_distributions(network, task)
     pipeline, until = cell.recipe.pipeline(cell.search.defaults, cell.seed).fit(panel, fold), len(fold.seen) - 1
     until, wanted = panel.clock.times(np.array(until)), splits.test_origins[-24:]
     origins = tables.teaching_origins(cell.recipe.task, panel.clock, wanted, until)
-    forecast, names = pipeline.forecast(panel, origins), (cell.model, cell.feature_set)
-    made = tables.ForecastTables.of(panel, cell.recipe, origins, forecast, cell.goal, names, trained_until=until)
+    forecast = pipeline.forecast(panel, origins)
+    made = tables.ForecastTables.of(panel, cell.recipe, origins, forecast, cell.goal, trained_until=until)
+    frames = {
+        "predictions": pd.DataFrame(made.prediction_columns(0, calibration)),
+        "daily": daily.to_frame(made.daily_columns(0, calibration)),
+    }
     for name, columns in ("predictions", tables.COLUMNS), ("daily", daily.COLUMNS):
         ours, theirs = (
             one.loc[one["origin"] >= panel.clock.times(wanted)[0], columns[3:]].reset_index(drop=True)
-            for one in (getattr(made, name)(0, calibration), table(result, name))
+            for one in (frames[name], table(result, name))
         )
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-5, check_dtype=False)
 
@@ -171,9 +175,10 @@ def test_a_models_own_quantiles_and_daily_values_are_used(mornings):
     origins = trial.splits_of(cell, panel).test_origins
     point = np.full((1, len(origins), 64), 50.0)
     own = Forecast(point, {0.05: point - 10, 0.5: point, 0.95: point + 30}, {Measure.MDA8: point[..., :3] + 70})
-    made = tables.ForecastTables.of(panel, cell.recipe, origins, own, cell.goal, ("mine", "all"))
-    np.testing.assert_allclose(made.predictions(0, Calibration())[["lower", "upper"]], [[40, 80]] * point.size)
-    days = made.daily(0, Calibration())
+    made = tables.ForecastTables.of(panel, cell.recipe, origins, own, cell.goal)
+    hours = pd.DataFrame(made.prediction_columns(0, Calibration()))
+    np.testing.assert_allclose(hours[["lower", "upper"]], [[40, 80]] * point.size)
+    days = made.daily_columns(0, Calibration())
     assert (days["mda8"] == 120).all()
     assert days["warning"].isna().all()  # no all-clear without errors to judge by
 

@@ -69,9 +69,6 @@ class DailyCalibration:
             threshold = _best_threshold([cls(own) for own in errors], estimates, goal)
         return [cls(own, threshold) for own in errors]
 
-    def table(self, estimates: pd.DataFrame, goal: Goal) -> pd.DataFrame:
-        return pd.concat([estimates, to_frame(self.columns(estimates, goal), estimates.index)], axis=1)
-
     def columns(self, estimates: Table, goal: Goal) -> dict[str, Any]:
         """Those that the daily table adds to its estimates."""
         columns: dict[str, Any] = {}
@@ -108,9 +105,9 @@ class DailyCalibration:
         return columns
 
 
-def to_frame(columns: dict[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
+def to_frame(columns: dict[str, Any]) -> pd.DataFrame:
     """The categories are text even where there is no row to tell by."""
-    return pd.DataFrame(columns | {"category": pd.array(columns["category"], "str")}, index)
+    return pd.DataFrame(columns | {"category": pd.array(columns["category"], "str")})
 
 
 def known_outcomes(estimates: Table) -> dict[str, np.ndarray]:

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ozonelab.evaluation.probability import OBSERVED
 from ozonelab.models.forecast import Forecast, Weights
 from ozonelab.pipeline.blending import blended
 from ozonelab.pipeline.calibration import OWN_QUANTILE, Calibration
-from ozonelab.pipeline.daily import DailyCalibration, Goal, joined, to_frame
+from ozonelab.pipeline.daily import DailyCalibration, Goal, joined
 from ozonelab.pipeline.days import Days, day_numbers, is_daily_origin, newest_whole_day
 from ozonelab.pipeline.errors import MEMORY_DAYS, Cases, StepErrors
 from ozonelab.pipeline.quantiles import interval_levels
@@ -95,8 +94,6 @@ class ForecastTables:
     origins: np.ndarray
     forecast: Forecast
     goal: Goal
-    names: tuple[str, str]
-    """The model and the feature set."""
     scope: np.ndarray
     """Origins × leads: which targets are forecast."""
     known_rows: int | None
@@ -113,7 +110,7 @@ class ForecastTables:
         origins: np.ndarray,
         forecast: Forecast,
         goal: Goal,
-        names: tuple[str, str],
+        names: object = None,
         *,
         trained_until: np.datetime64 | None = None,
         known_rows: int | None = None,
@@ -129,23 +126,11 @@ class ForecastTables:
         targets = origins[:, None] + np.array(task.leads)
         in_task = in_scope(task, clock, targets) if scope is None else scope[targets]
         after_training = _after_training(task, clock, origins, trained_until)
-        return cls(panel, recipe, origins, forecast, goal, names, in_task, known_rows, after_training, weights)
+        return cls(panel, recipe, origins, forecast, goal, in_task, known_rows, after_training, weights)
 
     @property
     def task(self) -> Task:
         return self.recipe.task
-
-    def predictions(self, station: int, calibration: Calibration) -> pd.DataFrame:
-        columns = self.prediction_columns(station, calibration)
-        return pd.DataFrame(self._cell(station, len(columns["lead"])) | columns, copy=False)
-
-    def daily(self, station: int, calibration: Calibration) -> pd.DataFrame:
-        columns = self.daily_columns(station, calibration)
-        return to_frame(self._cell(station, len(columns["day"])) | columns)
-
-    def estimates(self, station: int) -> pd.DataFrame:
-        columns = self.estimate_columns(station)
-        return pd.DataFrame(self._cell(station, len(columns["day"])) | columns)
 
     def prediction_columns(self, station: int, calibration: Calibration) -> dict[str, np.ndarray]:
         """The predictions table, less the cell's names."""
@@ -245,16 +230,6 @@ class ForecastTables:
         (origin, _, targets), task, clock = self._pairs, self.task, self.panel.clock
         teaches = self.after_training & _is_sampled(task, clock, self.origins)
         return day_numbers(clock, targets), newest_whole_day(task, clock, self.origins)[origin], teaches[origin]
-
-    def _cell(self, station: int, rows: int) -> dict[str, pd.Categorical]:
-        names = zip(COLUMNS, (self.panel.stations[station], *self.names), strict=False)
-        return {column: pd.Categorical.from_codes(np.zeros(rows, np.int8), dtype=_only(name)) for column, name in names}
-
-
-@lru_cache(maxsize=64)
-def _only(name: str) -> pd.CategoricalDtype:
-    """Kept, because pandas takes longer to check one category than to build the rest of a table."""
-    return pd.CategoricalDtype([name])
 
 
 def calibrate(periods: Sequence[ForecastTables], unaided_factor: float = 1.0) -> list[Calibration]:

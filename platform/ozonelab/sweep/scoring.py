@@ -40,13 +40,13 @@ def station_results(
 ) -> Iterator[CellResult]:
     """As `score`, with each station's tables made only when it is asked for."""
     splits, blocks, task = splits_of(cell, panel), repeats[0], cell.recipe.task
-    origins, names = splits.test_origins, (cell.model, cell.feature_set)
+    origins = splits.test_origins
     forecasts, weights = [Forecast.joined([block.forecast for block in seed]) for seed in repeats], validation.weights
     assert blocks[0].training is not None
     training_origins, trained_on, fitted = blocks[0].training
     before = validation_tables(panel, cell, splits, validation.forecast)
     tested = ForecastTables.of(
-        panel, cell.recipe, origins, forecasts[0], cell.goal, names, scope=splits.scope, weights=weights
+        panel, cell.recipe, origins, forecasts[0], cell.goal, scope=splits.scope, weights=weights
     )
     calibrations = calibrate([before], validation.unaided_factor)
     # A champion that is refitted on all the data may learn from the test's errors too.
@@ -76,7 +76,7 @@ def station_results(
             by_seed = [scores(table["observed"], point[tested.scope], metrics=_SPREAD_OF) for point in points]
             metrics |= {f"{name}_std": float(np.std([one[name] for one in by_seed], ddof=1)) for name in _SPREAD_OF}
 
-        labels = panel.stations[station], *names
+        labels = panel.stations[station], cell.model, cell.feature_set
         files = {
             "predictions.parquet": cell_parquet(labels, [table | {"crps": losses[0]}]),
             "daily.parquet": cell_parquet(labels, [_marked(days_before, tested=False), _marked(days, tested=True)]),
