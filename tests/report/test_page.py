@@ -234,7 +234,7 @@ def test_a_large_network_is_scored_whole_and_shown_by_a_selection():
     others = (days["observed"] > 120).groupby(days["station"]).sum().drop([*ranked[:5], *ranked[17:22], *ranked[-5:]])
     assert list(others[shown["most exceedances"]]) == list(others.nlargest(5))
     names = list(selected["Station"] + " (" + selected["Shown as"] + ")")
-    assert report.charts["Observed and predicted"] == list(report.table("Station by station")) == names
+    assert report.charts["Observed and predicted"] == list(report.table("Station by station").index) == names
     assert set(report.table("Every cell")["Station"]) == set(selected["Station"])
 
     assert report.table("Scores across the network")["median"].item() == pytest.approx(

@@ -1,5 +1,6 @@
 """Choose the baseline that each model is held against, and rank the models over stations."""
 
+import numpy as np
 import pandas as pd
 
 from ozonelab.evaluation.launch import BASELINE, CELL, PAIR, SCORED, Pair
@@ -121,10 +122,14 @@ def _comparable_means(errors: pd.DataFrame) -> pd.Series:
     Where a pair did not run it gains nothing on the best baseline (without one, on the station's worst pair),
     and if it trails that reference elsewhere, it trails by the same factor there.
     """
-    baselines = errors[errors.index.get_level_values("feature_set") == BASELINE].dropna(how="all")
-    reference = errors.max()
+    values = errors.to_numpy(dtype=float)
+    ran = ~np.isnan(values)
+    reference = np.fmax.reduce(values, axis=0, initial=-np.inf)
+    values, reference, ran = (array[..., ran.any(axis=0)] for array in (values, reference, ran))
+    baselines = np.where(ran, values, reference)[(errors.index.get_level_values(1) == BASELINE) & ran.any(axis=1)]
     if len(baselines):
-        reference = baselines.loc[baselines.fillna(reference).mean(axis=1).idxmin()].fillna(reference)
-    trails = (errors.sum(axis=1) / (errors.notna() * reference).sum(axis=1)).clip(lower=1).fillna(1)
-    filled = errors.fillna(errors.isna().mul(trails, axis=0) * reference)
-    return filled.mean(axis=1).where(errors.notna().any(axis=1))
+        reference = baselines[baselines.sum(axis=1).argmin()]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        trails = np.fmax(np.nansum(values, axis=1) / np.where(ran, reference, 0).sum(axis=1), 1)
+        means = np.where(ran, values, trails[:, None] * reference).sum(axis=1) / values.shape[1]
+    return pd.Series(means, errors.index).where(ran.any(axis=1))

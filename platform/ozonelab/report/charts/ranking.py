@@ -1,12 +1,14 @@
 """Which model wins, where, at what cost, and whether the win is real."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ozonelab.evaluation.by_station.measurements import box
 from ozonelab.evaluation.launch import BASELINE
 from ozonelab.evaluation.significance import LEVEL
-from ozonelab.report.figure import DIVERGING, Figures, axis, boxes, figure, guide, heatmap, height_for, rows
+from ozonelab.report.figure import DIVERGING, Figure, Figures, axis, boxes, figure, guide, heatmap, height_for, rows
 from ozonelab.report.view import View
 from ozonelab.report.words import p_value
 
@@ -62,18 +64,22 @@ def by_station(view: View) -> Figures:
         scores = cells.pivot(index="label", columns="station", values=score).astype(float)
         return scores.reindex(index=view.ranked.index, columns=list(shown)).rename(columns=shown)
 
+    def chart(scores: pd.DataFrame, title: str, **trace: Any) -> Figure:
+        # Selected stations have long names, which read better down the side.
+        return heatmap(scores.T if view.is_large else scores, title, **trace)
+
     errors = table(view.launch.metric)
     behind = 100 * (errors / errors.min().where(errors.min() > 0) - 1)
     title = view.score_title(view.launch.metric)
     figures = {
-        f"{view.metric} above the station's lowest": heatmap(behind, "% above the lowest", **_capped(behind)),
-        title: heatmap(errors, title, **_capped(errors)),
-        "R²": heatmap(table("r2"), "R²", zmin=0, zmax=1),
+        f"{view.metric} above the station's lowest": chart(behind, "% above the lowest", **_capped(behind)),
+        title: chart(errors, title, **_capped(errors)),
+        "R²": chart(table("r2"), "R²", zmin=0, zmax=1),
     }
     if view.board["skill"].notna().any():
         skill = 100 * table("skill")
         reach = max(skill.max().max(), 5)
-        figures["Skill"] = heatmap(skill, "Skill (%)", colorscale=DIVERGING, zmin=-reach, zmax=reach)
+        figures["Skill"] = chart(skill, "Skill (%)", colorscale=DIVERGING, zmin=-reach, zmax=reach)
     return figures
 
 
