@@ -11,6 +11,13 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_home_in_the_checkout(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OZONELAB_HOME", str(tmp_path_factory.mktemp("session") / "home"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real measurements, which are not part of the repository."""

@@ -106,6 +106,32 @@ def test_a_submitted_job_can_be_stopped_and_goes_on_to_a_local_runs_results(clus
     assert assert_undisturbed(cluster, "sent", local_results) == {worker.ip for worker in cluster.workers}
 
 
+SUBMIT_IN_PARTS = """
+import sys, ozonelab
+from ozonelab.data.keeping import load_store
+from ozonelab.sweep import kept_survey
+from ozonelab.sweep.runner import jobs
+jobs._LARGEST_UPLOAD, load_store.LARGE_BYTES, kept_survey.LARGE_ROWS = 20_000, 0, 0
+if sys.argv[1].startswith("http"):
+    print(ozonelab.submit("sleepy.yaml", settings={"name": "parts", "data.end": "2099-01-01"}, address=sys.argv[1]))
+else:
+    ozonelab.run("sleepy.yaml", settings={"name": "spread", "data.end": "2099-01-01"}, address=sys.argv[1])
+"""
+
+
+def test_large_data_is_read_in_tasks_and_sent_in_parts(cluster, local_results):
+    """With limits so low that the small file passes them."""
+    cluster.head.check("python", "-c", SUBMIT_IN_PARTS, cluster.address, **cluster.user)
+    assert_undisturbed(cluster, "spread", local_results)
+    output = cluster.laptop.check("python", "-c", SUBMIT_IN_PARTS, cluster.dashboard, **cluster.user)
+    assert "trials and tests." in from_laptop(
+        cluster, "job", "logs", re.search(r"raysubmit_\w+", output)[0], "--follow"
+    )
+    assert_undisturbed(cluster, "parts", local_results)
+    assert len({part.name for part in cluster.head.disk.rglob("*.part")}) > 2
+    assert not [part for worker in cluster.workers for part in worker.disk.rglob("*.part")]
+
+
 def test_a_node_is_lost_another_joins_and_mlflow_is_down_for_a_minute(cluster, local_results):
     """One sweep meets all three, so that their waits overlap."""
     lost, kept = cluster.workers

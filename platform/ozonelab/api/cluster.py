@@ -15,9 +15,11 @@ import pandas as pd
 
 from ozonelab.api.launch import ExperimentSource, Names, launch_command, prepare
 from ozonelab.api.observations import Data, Settings
+from ozonelab.data.keeping.folder import write_store
 from ozonelab.errors import ClusterError
 from ozonelab.sweep.keys import versions
 from ozonelab.sweep.runner import jobs
+from ozonelab.sweep.runner.workers import Workers
 
 PARCEL, MANIFEST, STARTED = "parcel.pickle.gz", "manifest.json", "The cluster took the job."
 _TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
@@ -34,16 +36,15 @@ def submit(
     address: str | None = None,
 ) -> str:
     """Check the experiment here, send it with its data and the user's own models, and return the job's id."""
-    plan = prepare(experiment, data, stations, models, settings)
+    with Workers() as workers:
+        plan = prepare(experiment, data, stations, models, settings, workers.map)
     address = jobs.dashboard_address(address)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        parcel = (
-            plan.experiment,
-            plan.models,
-            plan.observations,
-            launch_command(experiment, data, stations, models, settings),
-        )
+        folder, stored = Path(scratch, "job"), plan.observations.folder or Path(scratch, "stations")
+        folder.mkdir()
+        if not plan.observations.folder:
+            write_store(plan.observations, stored)
+        parcel = plan.experiment, plan.models, launch_command(experiment, data, stations, models, settings)
         (folder / PARCEL).write_bytes(gzip.compress(pickle.dumps(parcel), compresslevel=1))
         # Ray shows a job's environment in its dashboard and logs, so a login travels in a file.
         tracking = {name: os.environ[name] for name in _TRACKING if name in os.environ}
@@ -52,7 +53,7 @@ def submit(
         # Ray would reuse an equal folder, from which the earlier job has removed this file.
         manifest = {"versions": versions(), "tracking": tracking, "sent": time.time()}
         (folder / MANIFEST).write_text(json.dumps(manifest))
-        job = jobs.submit_job(address, plan.experiment.name, folder, "ozonelab.cli.job")
+        job = jobs.submit_job(address, plan.experiment.name, folder, "ozonelab.cli.job", stored)
     log, deadline = "", time.monotonic() + _START_SECONDS
     for text in jobs.read_log(address, job, follow=True):
         log += text

@@ -23,6 +23,8 @@ from ozonelab.sweep.runner.workers import Workers
 Names = Sequence[str] | str
 ExperimentSource = str | Path | Mapping[str, Any]
 """A shipped experiment's name, a file, or what such a file holds."""
+_MANY_STATIONS = 300
+"""For the report of fewer, Ray is not worth starting."""
 
 
 def dry_run(
@@ -54,7 +56,7 @@ def run(
     `settings` maps dotted keys of the experiment file to values. `address` joins a Ray cluster. Without one, a private
     Ray runs `workers` trials at a time, by default one per core.
     """
-    with Workers(cluster_address(address), workers) as pool:
+    with Workers(cluster_address(address), workers, quiet) as pool:
         plan = prepare(experiment, data, stations, models, settings, pool.map)
         return launch(plan, launch_command(experiment, data, stations, models, settings), pool, quiet)
 
@@ -82,7 +84,8 @@ def launch(plan: Plan, command: str, workers: Workers, quiet: bool = False) -> F
         with open_experiment(store, name, plan.experiment.description, reporter.say) as runs:
             sweep(plan, runs, workers, reporter)
             reporter.stage("writing the report")
-            stored, is_new = summarise(plan, runs, command, workers.map)
+            in_tasks = workers.is_running or len(plan.stations) > _MANY_STATIONS
+            stored, is_new = summarise(plan, runs, command, workers.map if in_tasks else map)
             page = stored.read("report.html")
             (home() / "reports").mkdir(exist_ok=True)
             report = write_page(page, home() / "reports" / f"{file_stem(name)}.html")

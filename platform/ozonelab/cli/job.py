@@ -11,9 +11,11 @@ from ozonelab.api.cluster import MANIFEST, PARCEL, STARTED
 from ozonelab.api.launch import launch
 from ozonelab.cli import output, printed_results
 from ozonelab.cli.main import guarded
+from ozonelab.data.keeping.folder import open_store
 from ozonelab.sweep.keys import check_versions, versions
 from ozonelab.sweep.plan import Plan
 from ozonelab.sweep.runner.connection import cluster_address
+from ozonelab.sweep.runner.jobs import unpack_data
 from ozonelab.sweep.runner.workers import Workers
 
 
@@ -35,9 +37,10 @@ def run_parcel() -> int:
             [f"MLFLOW_TRACKING_URI is not set, so the results stay on the head, in {os.environ['OZONELAB_HOME']}."]
         )
     print(STARTED, flush=True)
-    experiment, models, observations, command = pickle.loads(gzip.decompress(Path(PARCEL).read_bytes()))
+    experiment, models, command = pickle.loads(gzip.decompress(Path(PARCEL).read_bytes()))
+    stations = unpack_data(Path("stations").resolve())
     with Workers(cluster_address(os.environ.get("RAY_ADDRESS", "auto"))) as workers:
-        finished = launch(Plan(experiment, models, observations, workers.map), command, workers)
+        finished = launch(Plan(experiment, models, open_store(stations), workers.map), command, workers)
     return printed_results.finished(finished)
 
 

@@ -132,9 +132,10 @@ def _join(address: str) -> None:
     }
     shipped: dict[str, Any] = shipment()
     if _JOB_CONFIG in os.environ:
-        # A submitted job has the package already. Its folder, with the data and a login, stays on the head.
+        # A submitted job has the package already. Its folder, with a login, and its data stay on the head.
         job = json.loads(os.environ[_JOB_CONFIG])
         job["runtime_env"].pop("working_dir", None)
+        del job["runtime_env"].get("py_modules", [])[1:]
         shipped, settings[_JOB_CONFIG] = {}, json.dumps(job)
     with environment(settings):
         if not internals.node_runs_here():

@@ -2,19 +2,23 @@
 
 import logging
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from ozonelab.errors import ClusterError
 from ozonelab.sweep.runner.connection import check_access, environment, refusal, shipment
-from ozonelab.sweep.runner.internals import forget_token
+from ozonelab.sweep.runner.internals import forget_token, upload_packages
 
 _DASHBOARD_PORT = 8265
 _POLL_SECONDS = 0.5
-_LARGEST_UPLOAD_MB = 100
+_LARGEST_UPLOAD = 90_000_000
+_DATA_PACKAGE = "ozonelab_data"
 
 
 def dashboard_address(address: str | None) -> str:
@@ -47,21 +51,49 @@ def _client(address: str) -> Iterator[Any]:
             logging.disable(logging.NOTSET)
 
 
-def submit_job(address: str, name: str, folder: Path, module: str) -> str:
-    """Run a module of this package on the head, in a copy of `folder`."""
-    if (size := sum(file.stat().st_size for file in folder.iterdir()) / 1e6) > _LARGEST_UPLOAD_MB:
+def submit_job(address: str, name: str, folder: Path, module: str, data: Path) -> str:
+    """Run a module of this package on the head, in a copy of `folder`. There, `unpack_data` gives a copy of `data`."""
+    if (size := sum(file.stat().st_size for file in folder.iterdir())) > _LARGEST_UPLOAD:
         raise ClusterError(
-            f"the data packs to {size:,.0f} MB, and Ray takes {_LARGEST_UPLOAD_MB} MB per job. Send fewer files, or "
-            "copy them to the head and use `ozonelab run --address` there."
+            f"your own models and their files pack to {size / 1e6:,.0f} MB, and Ray takes {_LARGEST_UPLOAD / 1e6:.0f} "
+            "MB per job. Copy them to the head and use `ozonelab run --address` there."
         )
     shipped = shipment()
     shipped["working_dir"] = str(folder)
     # A stopped job needs longer than Ray's 3 seconds to close its runs.
     shipped["env_vars"]["RAY_JOB_STOP_WAIT_TIME_S"] = "60"
     with _client(address) as client:
+        shipped["py_modules"] += upload_packages(client, _parts(data))
         return str(
             client.submit_job(entrypoint=f"exec python -m {module}", runtime_env=shipped, metadata={"experiment": name})
         )
+
+
+def _parts(data: Path) -> Iterator[Path]:
+    """The folder as an archive, cut into packages that Ray takes. On the head they form one namespace package."""
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as archive:
+        with ZipFile(archive, "w") as files:
+            for file in sorted(data.rglob("*")):
+                files.write(file, file.relative_to(data))
+        archive.seek(0)
+        package = Path(scratch, _DATA_PACKAGE)
+        package.mkdir()
+        for number, content in enumerate(iter(lambda: archive.read(_LARGEST_UPLOAD), b"")):
+            part = package / f"{number:06}.part"
+            part.write_bytes(content)
+            yield package
+            part.unlink()
+
+
+def unpack_data(folder: Path) -> Path:
+    folder.mkdir()
+    parts = [part for place in import_module(_DATA_PACKAGE).__path__ for part in Path(place).glob("*.part")]
+    with tempfile.TemporaryFile(dir=folder) as archive:
+        for part in sorted(parts, key=lambda part: part.name):
+            archive.write(part.read_bytes())
+        with ZipFile(archive) as files:
+            files.extractall(folder)
+    return folder
 
 
 def list_jobs(address: str, job: str | None) -> list[dict[str, Any]]:

@@ -1,5 +1,7 @@
 """The Ray of one command, which starts when there is first work for it."""
 
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -10,20 +12,26 @@ from ozonelab.spread import Item, Result
 from ozonelab.sweep.runner.connection import connected
 
 _RETRIES = 2
+_LINE_SECONDS = 10
 
 
 class Workers:
-    def __init__(self, address: str | None = None, count: int | None = None) -> None:
+    def __init__(self, address: str | None = None, count: int | None = None, quiet: bool = False) -> None:
         """A cluster at the address, or else a private Ray with `count` workers, by default one per core."""
-        self._address, self._count = address, count
+        self._address, self._count, self._quiet = address, count, quiet
         self._stack = ExitStack()
         self._can_grow: bool | None = None
+        self._done, self._said = 0, time.monotonic()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def is_running(self) -> bool:
+        return self._can_grow is not None
 
     def start(self) -> bool:
         """Whether more nodes may join."""
@@ -40,6 +48,7 @@ class Workers:
         self.start()
         import ray
 
+        self._said = time.monotonic()
         task, shared = ray.remote(max_retries=_RETRIES)(_apply), ray.put(function)
         ahead = 2 * int(ray.cluster_resources().get("CPU", 1)) + 1
         running: deque[ray.ObjectRef] = deque()
@@ -47,25 +56,37 @@ class Workers:
             for item in items:
                 running.append(task.remote(shared, item))
                 if len(running) > ahead:
-                    yield _result(running.popleft())
+                    yield self._result(running.popleft())
             while running:
-                yield _result(running.popleft())
+                yield self._result(running.popleft())
         finally:
             for reference in running if ray.is_initialized() else ():
                 ray.cancel(reference)
 
+    def _result(self, reference: Any) -> Any:
+        import ray
+
+        while not ray.wait([reference], timeout=1)[0]:
+            self._show_progress()
+        self._done += 1
+        self._show_progress()
+        try:
+            return ray.get(reference)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            cause = "ran out of memory" if isinstance(error, ray.exceptions.OutOfMemoryError) else "crashed or was lost"
+            raise ClusterError(f"a worker {cause} in each of {_RETRIES + 1} tries.") from None
+
+    def _show_progress(self) -> None:
+        import ray
+
+        if not self._quiet and time.monotonic() > self._said + _LINE_SECONDS:
+            self._said = time.monotonic()
+            has_workers = ray.cluster_resources().get("CPU")
+            state = f"{self._done:,} tasks done" if has_workers else "waiting for a worker to join"
+            print(f"Going through the stations: {state}", file=sys.stderr, flush=True)
+
 
 def _apply(function: Callable[[Item], Result], item: Item) -> Result:
     return function(item)
-
-
-def _result(reference: Any) -> Any:
-    import ray
-
-    try:
-        return ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
-        raise error.cause from error
-    except ray.exceptions.RayError as error:
-        cause = "ran out of memory" if isinstance(error, ray.exceptions.OutOfMemoryError) else "crashed or was lost"
-        raise ClusterError(f"a worker {cause} in each of {_RETRIES + 1} tries. Try fewer --workers.") from None
