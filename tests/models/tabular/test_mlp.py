@@ -30,6 +30,7 @@ def wekas_networks(X, y, X_test, networks, hidden):
     return (outputs + 1) / 2 * np.ptp(y) + y.min()
 
 
+@pytest.mark.slow  # the reference takes 100,000 steps in Python
 def test_fits_at_least_as_well_as_wekas_training():
     (X, y), (X_test, y_test) = friedman(200), friedman(1000, 1)
     theirs = np.mean([rmse(y_test, predicted) for predicted in wekas_networks(X, y, X_test, 8, hidden=4)])

@@ -218,6 +218,7 @@ def test_queries_are_checked_like_inputs():
         BaggedRTree(3).fit_predict(X, y, X, [4])
 
 
+@pytest.mark.slow  # it compiles the kernels anew
 def test_same_numbers_without_vector_units_or_a_writable_cache(tmp_path):
     script = (
         "from sklearn.datasets import make_friedman1; from ozonelab.models.tabular.trees import Forest;"

@@ -144,14 +144,17 @@ def forecasts(network: NetworkPast, models: Sequence[DepartureModel]) -> list[np
     results = [np.empty(samples.shape, "f4") for _ in models]
     blocks = math.ceil(math.prod(samples.shape) * len(samples.ahead_variables) / _VALUES_AHEAD_AT_ONCE) or 1
     size = math.ceil(_PAIRS_AT_ONCE / len(samples.leads))
+
+    def fill(station: int, origins: np.ndarray, whole: FeatureTable) -> None:
+        for start in range(0, len(origins), size):
+            rows = slice(start, start + size)
+            table = whole.rows(rows)
+            for result, model in zip(results, models, strict=True):
+                result[station, origins[rows]] = table.profile + table.scale * model(table)
+
     for block in np.array_split(np.arange(len(samples.origins)), min(blocks, len(samples.origins))):
         leads = np.broadcast_to(samples.leads, (len(block), len(samples.leads)))
         tables = StationTables(network, samples.origins[block], leads)
         for station in network.stations():
-            whole = tables.of(station)
-            for start in range(0, len(block), size):
-                rows = slice(start, start + size)
-                table = whole.rows(rows)
-                for result, model in zip(results, models, strict=True):
-                    result[station.number, block[rows]] = table.profile + table.scale * model(table)
+            fill(station.number, block, tables.of(station))
     return results
