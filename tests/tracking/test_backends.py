@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from ozonelab.tracking import background, database
-from ozonelab.tracking.backend import Dataset, RunContent, RunStatus, View
+from ozonelab.tracking.backend import Dataset, Point, RunContent, RunStatus, View
 from ozonelab.tracking.background import Background
 from ozonelab.tracking.client import ClientBackend
 from ozonelab.tracking.database.tables import SqliteBackend
@@ -27,6 +27,7 @@ WHOLE = RunContent(
     {"notes.txt": "µg", "table.bin": b"\0\1", "copied.py": Path(__file__)},
     Dataset.of("A, ppb", "0123456789"),
     RunStatus.FINISHED,
+    points=[Point("daily", 2.5, 2000, 1), Point("daily", 3.5, 1000, 0)],
 )
 
 
@@ -69,7 +70,9 @@ def as_mlflow_reads(client, run_id):
     info = dict(run.info) | {"artifact_uri": run.info.artifact_uri.replace(run_id, "ID")}
     info |= {"end_time": bool(info["end_time"]), "run_id": None, "experiment_id": None, "start_time": None}
     curves = {
-        name: sorted((point.step, point.value) for point in client.get_metric_history(run_id, name))
+        name: sorted(
+            (point.step, point.value, min(point.timestamp, 9999)) for point in client.get_metric_history(run_id, name)
+        )
         for name in run.data.metrics
     }
     folder = database.run_folder(run_id)

@@ -81,6 +81,16 @@ class Dataset(NamedTuple):
         return cls(name[:_LONGEST_NAME], fingerprint[:8] or "none")
 
 
+class Point(NamedTuple):
+    """One value of a metric."""
+
+    name: str
+    value: float
+    timestamp: int
+    """In milliseconds."""
+    step: int
+
+
 @dataclass(frozen=True)
 class RunContent:
     """What is added to a run. Its status is set after all else is stored."""
@@ -97,6 +107,8 @@ class RunContent:
     status: RunStatus | None = None
     discard: bool = False
     """Delete the run, as one of ours that is no result."""
+    points: Sequence[Point] = ()
+    """Values that have a time and a step of their own."""
 
     def stored_tags(self) -> dict[str, str]:
         tags = {name: value[:LONGEST_VALUE] for name, value in self.tags.items()}
@@ -109,12 +121,13 @@ class RunContent:
     def stored_params(self) -> dict[str, str]:
         return {name: str(value)[:LONGEST_VALUE] for name, value in self.params.items()}
 
-    def stored_points(self) -> list[tuple[str, float, int]]:
-        """Each metric's name, value and step. One that is undefined is left out."""
-        points = [(name, value, 0) for name, value in self.metrics.items()]
+    def stored_points(self, now: int) -> list[Point]:
+        """A value that is undefined is left out."""
+        points = [Point(name, float(value), now, 0) for name, value in self.metrics.items()]
         for name, curve in self.curves.items():
-            points += [(f"{name}_loss", value, epoch) for epoch, value in enumerate(curve)]
-        return [(name, float(value), step) for name, value, step in points if math.isfinite(value)]
+            points += [Point(f"{name}_loss", float(value), now, epoch) for epoch, value in enumerate(curve)]
+        points += [Point(name, float(value), int(timestamp), int(step)) for name, value, timestamp, step in self.points]
+        return [point for point in points if math.isfinite(point.value)]
 
     def write_files(self, folder: Path) -> None:
         for name, file in self.files.items():

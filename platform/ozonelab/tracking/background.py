@@ -124,7 +124,7 @@ class Background:
             del tasks, task  # an idle thread must not hold their files
 
     def _take(self) -> list[_Task]:
-        """None once the thread is to end."""
+        """Nothing once the thread is to end."""
         with self._lock:
             self._has_work.wait_for(lambda: self._queue or self._closed)
         if self._batch and len(self._queue) < _TASKS_PER_BATCH:
@@ -133,9 +133,8 @@ class Background:
             self._has_work.wait_for(lambda: self._queue or self._closed)
             if self._closed or self._error:
                 return []
-            tasks = [
-                self._queue.popleft() for _ in range(min(len(self._queue), _TASKS_PER_BATCH if self._batch else 1))
-            ]
+            count = min(len(self._queue), _TASKS_PER_BATCH) if self._batch else 1
+            tasks = [self._queue.popleft() for _ in range(count)]
             if not self._queue:
                 self._hurry.clear()
             return tasks

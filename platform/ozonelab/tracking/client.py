@@ -138,7 +138,7 @@ class ClientBackend:
     def _add(self, run_id: str, content: RunContent, tags: Mapping[str, str], revive: bool) -> None:
         now = int(time.time() * 1000)
         batch = (
-            [entities.Metric(name, value, now, step) for name, value, step in content.stored_points()],
+            [entities.Metric(*point) for point in content.stored_points(now)],
             [entities.Param(name, value) for name, value in content.stored_params().items()],
             [entities.RunTag(name, value) for name, value in tags.items()],
         )
@@ -194,7 +194,7 @@ class ClientBackend:
         self, experiment_id: str, condition: str, view: int, pages: int | None = None
     ) -> tuple[list[Run], bool]:
         def page_at(token: str | None) -> Any:
-            page = self.client.search_runs([experiment_id], condition, view, page_token=token)
+            page: Any = self.client.search_runs([experiment_id], condition, view, page_token=token)
             page[:] = map(_run, page)
             return page
 

@@ -186,7 +186,7 @@ class CellRecorder:
         first = [name for name in (f"val_{self._label.metric}", self._label.metric) if name in run.metrics]
         scores = {name: run.metrics[name] for name in (*first, *run.metrics)}
         scores |= {name: found[name] for name in _DIAGNOSTICS if found.get(name) is not None}
-        all_files = {**files, "details.json": json.dumps(details, indent=1)}
+        all_files: dict[str, str | bytes] = {**files, "details.json": json.dumps(details, indent=1)}
         return _Outcome(replace(run, status=status, metrics=scores), tags, all_files, details.get("loss_curve") or {})
 
     def _record_no_result(
@@ -229,8 +229,10 @@ class CellRecorder:
         failed_trials = sum(record.status == Status.FAILED for record in self._trials)
         if station in self._kept:
             outcome = _Outcome(self._kept[station])
+        elif station in self._copied:
+            outcome = self._read_copy(self._copied[station])
         else:
-            outcome = self._new.pop(station, None) or self._read_copy(self._copied[station])
+            outcome = self._new.pop(station)
         run, tags = outcome.run, dict(self._place.sweep_tags)
         run.failed_trials = failed_trials if is_first else 0
         # A cell with a failure gets no search key, so the next launch looks at it again.

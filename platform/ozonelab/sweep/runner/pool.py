@@ -85,7 +85,7 @@ def _work_on_gpu(*arguments: Any) -> JobResult:
 def _remote(cpus: float, gpus: float, memory: float) -> Any:
     """Made once for each size, since Ray checks the options anew at each call that gives some."""
     # Ray would retry a task that ran out of memory without end, so the pool does the retrying.
-    options = {"num_cpus": cpus, "num_gpus": gpus, "memory": memory, "max_retries": 0}
+    options: dict[str, Any] = {"num_cpus": cpus, "num_gpus": gpus, "memory": memory, "max_retries": 0}
     if not gpus:
         return ray.remote(**options)(_work)
     # A process that has run with the GPUs hidden cannot use them later. Ray keeps a process to one environment.

@@ -44,8 +44,8 @@ _INSERTS = {
     # As in MLflow, a parameter cannot be changed: another value becomes NULL, which the table refuses.
     "params": """INSERT INTO params (run_uuid, key, value) VALUES {}
         ON CONFLICT DO UPDATE SET value = CASE WHEN value = excluded.value THEN value END""",
-    "metrics": "INSERT OR IGNORE INTO metrics (run_uuid, key, value, step, timestamp, is_nan) VALUES {}",
-    "latest_metrics": """INSERT INTO latest_metrics (run_uuid, key, value, step, timestamp, is_nan) VALUES {}
+    "metrics": "INSERT OR IGNORE INTO metrics (run_uuid, key, value, timestamp, step, is_nan) VALUES {}",
+    "latest_metrics": """INSERT INTO latest_metrics (run_uuid, key, value, timestamp, step, is_nan) VALUES {}
         ON CONFLICT DO UPDATE
         SET (value, step, timestamp, is_nan) = (excluded.value, excluded.step, excluded.timestamp, 0)
         WHERE (excluded.step, excluded.timestamp, excluded.value) > (step, timestamp, value)""",
@@ -253,7 +253,7 @@ def _rows(changes: Iterable[_Change]) -> dict[str, list[tuple[Any, ...]]]:
             rows["runs"].append((run_id, new_in, tags[RUN_NAME], user, status, now, ended, folder))
         rows["tags"] += [(run_id, *tag) for tag in tags.items()]
         rows["params"] += [(run_id, *param) for param in content.stored_params().items()]
-        rows["metrics"] += [(run_id, *point, now, 0) for point in content.stored_points()]
+        rows["metrics"] += [(run_id, *point, 0) for point in content.stored_points(now)]
         if content.dataset:
             rows["datasets"].append((_new_id(), run_id, *content.dataset))
             rows["inputs"].append((_new_id(), run_id, content.dataset.name, content.dataset.digest))
