@@ -76,10 +76,8 @@ def validation_targets(panel: Panel, splits: Splits) -> np.ndarray:
 
 
 def validation_tables(panel: Panel, cell: Cell, splits: Splits, forecast: Forecast) -> ForecastTables:
-    origins, names = validation_origins(splits), (cell.model, cell.feature_set)
-    return ForecastTables.of(
-        panel, cell.recipe, origins, forecast, cell.goal, names, known_rows=splits.training_rows, scope=splits.scope
-    )
+    origins, known = validation_origins(splits), splits.training_rows
+    return ForecastTables.of(panel, cell.recipe, origins, forecast, cell.goal, known_rows=known, scope=splits.scope)
 
 
 def validate(
