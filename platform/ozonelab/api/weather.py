@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozonelab.api.observations import Data, Settings, for_reading, sources
-from ozonelab.data.load import load, load_stations
+from ozonelab.api.observations import Data, Settings, for_reading, read_store, sources
+from ozonelab.data.load import load_stations
 from ozonelab.data.sources.open_meteo.archive import TERMS, opened
 from ozonelab.data.sources.open_meteo.client import Client
 from ozonelab.data.sources.open_meteo.fetch import FIRST_RUN, Fetch, Fetched, Period
 from ozonelab.errors import DataError, SpecError
 from ozonelab.home import user_path
-from ozonelab.spec.data import DataSettings
+from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.settings import refuse_other_settings
 from ozonelab.spec.values import moment
 
@@ -39,13 +39,14 @@ def fetch_open_meteo(
     if newest and (start or end):
         raise SpecError("--newest takes neither --start nor --end.")
     client = Client(address, os.environ.get("OPEN_METEO_API_KEY", "").strip() or None, say=_say)
-    reading = for_reading(data, experiment, settings).data
+    loaded = for_reading(data, experiment, settings)
+    reading = loaded.data
     # An experiment names the archive among its data, also before the first fetch has made it.
     given = [one for one in sources(data) or reading.source if not _is_folder(one, out)]
     places = load_stations(given, reading)
-    measured = None if newest else _measured(given, reading)
+    measured = {} if newest else _ozone_spans(loaded, given)
     past = None if newest else _past(measured, start or reading.start, end or reading.end, client.now())
-    if measured is not None and (unplaced := sorted(set(measured["station"].unique()) - set(places["station"]))):
+    if unplaced := sorted(measured.keys() - set(places["station"])):
         _say(f"Without coordinates, and so without forecasts: {', '.join(unplaced)}.")
     _say(TERMS)
     if past and past[0] < FIRST_RUN:
@@ -62,11 +63,12 @@ def _is_folder(source: str | Path | pd.DataFrame, folder: str | Path) -> bool:
     return not isinstance(source, pd.DataFrame) and user_path(source).resolve() == user_path(folder).resolve()
 
 
-def _past(measured: pd.DataFrame | None, start: str | date | None, end: str | date | None, now: pd.Timestamp) -> Period:
+def _past(measured: dict[str, Period], start: str | date | None, end: str | date | None, now: pd.Timestamp) -> Period:
     """From `start` to the end of the day `end`. Without a start, the period of the measurements."""
     first, last = FIRST_RUN, now
-    if measured is not None and not start:
-        first, last = measured["time"].min().tz_localize("UTC"), measured["time"].max().tz_localize("UTC")
+    if measured and not start:
+        first = min(begins for begins, _ in measured.values()).tz_localize("UTC")
+        last = max(ends for _, ends in measured.values()).tz_localize("UTC")
     first, last = _day(start) if start else first, _day(end) if end else last
     if first > last:
         raise SpecError(f"the start ({first:%Y-%m-%d}) is after the end ({last:%Y-%m-%d}).")
@@ -80,8 +82,9 @@ def _day(given: str | date) -> pd.Timestamp:
         raise SpecError(f"{error}.") from None
 
 
-def _measured(given: list[str | Path | pd.DataFrame], reading: DataSettings) -> pd.DataFrame | None:
+def _ozone_spans(experiment: Experiment, given: list[str | Path | pd.DataFrame]) -> dict[str, Period]:
     try:
-        return load(given, reading).table.dropna(subset="o3")
+        index = read_store(experiment, given).index
     except DataError:  # a stations table alone
-        return None
+        return {}
+    return {name: entry.ozone_span for name, entry in index.items() if entry.ozone_span}

@@ -1,5 +1,6 @@
 """From files, folders, globs, data frames and names of data sets to observations."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -86,7 +87,8 @@ def read_tables(
 
 def load_stations(sources: Sequence[Source], settings: DataSettings = _DEFAULTS) -> pd.DataFrame:
     """The places of the measuring stations or, without measurements, of all in the stations table."""
-    contents = read_inputs(find_inputs(sources), settings, Workspace(), places_only=True)
+    spooling = Workspace(folder=Path(tempfile.gettempdir()))
+    contents = read_inputs(find_inputs(sources), settings, spooling, places_only=True)
     places.name_stations(contents.series, (), contents.log)
     found = places.find_places(contents.series, contents.stations, contents.log)
     if with_ozone := {each.station for each in contents.series if each.has_ozone}:
