@@ -54,7 +54,7 @@ def main(rows: int = 10_000_000) -> None:
     print("| Data | Rows | `data show` | Peak memory | Again | Peak memory | `pandas.read_csv` alone | Peak memory |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["OZONELAB_HOME"] = str(Path(folder, "home"))
+        os.environ["OZONELAB_HOME"] = tempfile.mkdtemp(dir=folder)  # Small data is kept only in a home that exists.
         measure(WRITER, folder, math.ceil(rows / 87_600), rows)
         cases = {
             "Simulated network, one CSV file, 15 variables": Path(folder, "one"),
