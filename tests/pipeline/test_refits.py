@@ -30,6 +30,8 @@ UPDATED = {
 }
 NOT_UPDATED = {
     "yearly cycle": ("ridge", LAGS | {"yearly_cycle": True}, {}),
+    "few refits": ("ridge", LAGS, {"refit_every": "5d"}),
+    "many inputs": ("ridge", {"ozone_lags": 200}, {}),
     "regression": ("ridge", WEATHER, {"preprocessing": {"fill": "regression"}}),
     "outliers": ("ridge", WEATHER, {"preprocessing": {"outliers": "replace"}}),
     "selection": ("ridge", WEATHER | {"select": {"method": "pca", "keep": 2}}, {}),
@@ -80,7 +82,7 @@ def one_by_one(panel, cell):
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(UPDATED)))
 def test_updated_refits_equal_independent_ones(seed, name):
     panel, cell = cell_of(*UPDATED[name], seed)
-    assert cell.recipe.updates_refits and refit_blocks(cell) == [range(cell.refits)]
+    assert cell.recipe.updates_refits(cell.refits) and refit_blocks(cell) == [range(cell.refits)]
     expected = one_by_one(panel, cell)
     np.testing.assert_allclose(forecast(panel, cell, range(cell.refits)), expected, atol=1e-4, rtol=1e-6)
     cut = [forecast(panel, cell, refits) for refits in (range(3), range(3, cell.refits))]
@@ -94,9 +96,9 @@ def test_least_squares_on_fewer_rows_than_inputs_stays_close():
 
 
 @pytest.mark.parametrize("name", NOT_UPDATED)
-def test_refits_are_not_updated_where_the_whole_table_changes(name):
+def test_refits_are_not_updated_where_the_table_changes_or_it_would_not_pay(name):
     _, cell = cell_of(*NOT_UPDATED[name])
-    assert not cell.recipe.updates_refits
+    assert not cell.recipe.updates_refits(cell.refits)
     assert [refit for block in refit_blocks(cell) for refit in block] == list(range(cell.refits))
 
 

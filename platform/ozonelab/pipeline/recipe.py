@@ -12,6 +12,9 @@ from ozonelab.spec.task import FeatureSet, Preprocessing, Task
 if TYPE_CHECKING:
     from ozonelab.pipeline.pipeline import Pipeline
 
+_FEWEST_UPDATES, _INPUTS_PER_UPDATE, _MOST_UPDATED_INPUTS = 10, 8, 600
+"""Updating keeps whole sums for each lead, where one fit shares most of them. That pays only over many refits."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -30,10 +33,12 @@ class Recipe:
         """Whether a fit is so short that sharing its preparation gains more than a second worker would."""
         return self.model.quick and not self.model.pooled and not self.model.selection
 
-    @property
-    def updates_refits(self) -> bool:
-        """Whether each refit can start from the one before, since all but a few rows of its table stay as they were."""
+    def updates_refits(self, count: int) -> bool:
+        """Whether each of so many refits starts from the one before. Most rows of its table must stay as they were."""
         model, preprocessing = self.model, self.preprocessing
+        inputs = len(self.columns.inputs) * self.features.input_lags + self.features.ozone_lags
+        if count < max(_FEWEST_UPDATES, inputs / _INPUTS_PER_UPDATE) or inputs > _MOST_UPDATED_INPUTS:
+            return False
         by_lead = not model.tabular or model.strategy == Strategy.PER_LEAD or len(self.task.leads) == 1
         transforms = set(model.transforms) - (DEPARTURES if len(self.task.leads) == 1 else set())
         rows_stay = preprocessing.fill in ("carry", "profile") and preprocessing.outliers == "keep"

@@ -22,15 +22,18 @@ def setting_groups(cell: Cell, settings: list[dict[str, Any]]) -> list[list[dict
 
         return [list(group) for _, group in groupby(sorted(settings, key=rest), rest)]
     # A group fails as a whole, and only a shipped model's settings are checked beforehand.
-    size = _QUICK_FITS_PER_JOB if cell.recipe.is_quick and cell.recipe.model.is_shipped else 1
+    shares_work = cell.recipe.is_quick and cell.recipe.model.is_shipped and not cell.recipe.columns.issued
+    size = _QUICK_FITS_PER_JOB if shares_work else 1
     return [settings[start : start + size] for start in range(0, len(settings), size)]
 
 
 def refit_blocks(cell: Cell) -> list[range]:
     """The refits of one seed, in the blocks that `trial.test` takes."""
-    refits = range(cell.refits)
-    if cell.recipe.updates_refits:
+    recipe, refits = cell.recipe, range(cell.refits)
+    size = math.ceil(cell.refits / _MOST_REFIT_JOBS)
+    has_large_table = recipe.model.tabular and recipe.task.horizon > 1 and recipe.task.origin_hour is None
+    if recipe.updates_refits(cell.refits):
         size = _UPDATES_PER_JOB
-    else:
-        size = max(math.ceil(cell.refits / _MOST_REFIT_JOBS), _QUICK_FITS_PER_JOB if cell.recipe.is_quick else 1)
+    elif recipe.is_quick and not has_large_table:
+        size = max(size, _QUICK_FITS_PER_JOB)
     return [refits[start : start + size] for start in range(0, cell.refits, size)]

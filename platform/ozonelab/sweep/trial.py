@@ -26,8 +26,6 @@ _TRIAL_METRICS = ("rmse", "mae", "r2", "ia")
 """Each one costs MLflow time in every trial. The chosen setting gets them all."""
 _TRAINING_SAMPLE = 2000
 _MIN_TRAINING_ORIGINS = 200
-_FEWEST_UPDATES = 10
-"""Fewer refits than this are done sooner than the code that updates them is loaded."""
 
 
 @dataclass
@@ -179,7 +177,7 @@ def test(panel: Panel, cell: Cell, setting: dict[str, Any], repeat: int, refits:
 
     started = perf_counter()
     # Where the next morning completes a day's ozone, the newest target of one refit changes in the next.
-    if len(refits) >= _FEWEST_UPDATES and cell.recipe.updates_refits and panel.completed is None:
+    if refits and cell.recipe.updates_refits(cell.refits) and panel.completed is None:
         pipeline = cell.recipe.pipeline(setting, cell.seed + repeat)
         forecasts.append(pipeline.forecast_refits(panel, splits.test_folds(refits)))
     else:
