@@ -5,9 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from toolkit import ozonelab_cli, small_network
+from toolkit import small_network
 
 import ozonelab
+from ozonelab.cli.main import main
 
 MAPPING = {"time": "Wann", "stamp": "end", "columns": {"o3": "X1"}, "units": {"o3": "ug/m3"}}
 
@@ -32,6 +33,7 @@ def file(module_home, warm_ray, table):
         "feature_sets": {"all": {"inputs": ["temperature"], "ozone_lags": 24}},
         "models": ["ridge"],
         "tuning": {"sampler": "none"},
+        "explain": "none",
     }
     file.write_text(json.dumps(experiment))
     assert ozonelab.run(file).ok
@@ -106,16 +108,15 @@ def test_the_us_standard_is_judged_a_day_ahead(file, table):
 
 
 def test_newer_data_is_learned_from_past_the_launchs_end(file, table):
-    ozonelab.run(file, settings={"name": "newer"})
-    ozonelab.promote("newer", file.with_name("export.csv"), models="ridge")
-    notes = ozonelab.forecast(
-        "newer", as_exported(table), origin=table["time"].max().date() - pd.Timedelta(days=2)
-    ).notes
+    promoted = ozonelab.promote(file, file.with_name("export.csv"), models="ridge")
+    ozonelab.promote(file, version=1)
+    day = table["time"].max().date() - pd.Timedelta(days=2)
+    notes = ozonelab.forecast(file, as_exported(table), origin=day, version=promoted.version).notes
     assert f"up to {table['time'].max():%Y-%m-%d}" in " ".join(notes)
 
 
-def test_a_daily_replay_from_the_morning_does_not_know_that_afternoon(file):
-    settings = {"name": "daily", "sampler": "none"}
+def test_a_daily_replay_from_the_morning_does_not_know_that_afternoon(file, capsys):
+    settings = {"name": "daily", "sampler": "none", "explain": "none"}
     ozonelab.run("daily_max", models="persistence", settings=settings)
     assert "SIMULATED" in " ".join(ozonelab.promote("daily", models="persistence").notes)
     out, day = (
@@ -127,7 +128,8 @@ def test_a_daily_replay_from_the_morning_does_not_know_that_afternoon(file):
         for hour in ("14:00", "15:00")
     ]
     assert origins == [pd.Timestamp(day) - pd.Timedelta(days=1), pd.Timestamp(day)]
-    assert "Errors in ug/m3. The data is SIMULATED." in ozonelab_cli("score", out).stdout
+    assert main(["score", str(out)]) == 0
+    assert "Errors in ug/m3. The data is SIMULATED." in capsys.readouterr().out
 
 
 def test_stating_the_unit_later_reaches_the_results(file, table):

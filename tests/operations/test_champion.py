@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-from toolkit import ozonelab_cli, small_network, small_params
+from toolkit import small_network, small_params
 
 import ozonelab
+from ozonelab.cli.main import main
 from ozonelab.models.registry import MODELS
 from ozonelab.tracking.database import database_uri
 
@@ -78,15 +79,21 @@ def launched(module_home, warm_ray, table):
         "feature_sets": {"all": {"inputs": ["temperature", "no2"], "ozone_lags": 24, "calendar": True}},
         "models": models,
         "tuning": {"sampler": "none"},
+        "explain": "none",
     }
     (folder / "station.yaml").write_text(json.dumps(experiment))
     assert ozonelab.run(folder / "station.yaml").ok
     return folder
 
 
+@pytest.fixture(scope="module")
+def ridge_version(launched):
+    return ozonelab.promote("station", models="ridge").version
+
+
 @pytest.fixture
-def ridge(launched):
-    return ozonelab.promote("station", models="ridge")
+def ridge(ridge_version):
+    return ozonelab.promote("station", version=ridge_version)
 
 
 def mlflow_environment():
@@ -160,16 +167,8 @@ def test_other_units_are_converted_and_what_is_missing_is_named(ridge, table):
 
 def test_a_replay_ignores_later_data_and_can_be_scored(ridge, launched, table):
     day = table["time"].max().normalize() - pd.Timedelta(days=5)
-    ozonelab_cli(
-        "forecast",
-        "station",
-        "--data",
-        launched / "observations.parquet",
-        "--origin",
-        day.date(),
-        "--out",
-        launched / "replay.csv",
-    )
+    words = ["--data", launched / "observations.parquet", "--origin", day.date(), "--out", launched / "replay.csv"]
+    assert main(["forecast", "station", *map(str, words)]) == 0
     replay = pd.read_csv(launched / "replay.csv")
     then = ozonelab.forecast("station", table[table["time"] < day + pd.Timedelta(days=1)]).predictions
     np.testing.assert_allclose(replay["predicted"], then["predicted"])
@@ -192,6 +191,7 @@ def test_future_rows_of_an_input_known_ahead_are_used_and_required(launched, tab
         ozonelab.forecast("ahead", table[~future])
 
 
+@pytest.mark.slow
 def test_a_served_model_answers_posted_observations(ridge, launched, table):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

@@ -54,10 +54,10 @@ def test_every_family_forecasts_as_it_did(unpacked):
     assert not wrong, "\n".join(f"{name}: {error}" for name, error in wrong.items())
 
 
-def test_what_is_saved_now_names_no_module_of_ours(unpacked):
+def test_what_is_saved_now_names_no_module_of_ours(unpacked, tmp_path):
     for folder, _ in each_version(unpacked):
         champion = Champion.read(folder)
-        champion.save(folder)
+        champion.save(tmp_path)
         for file, fitted in champion.models.items():
             content = fit_to_bytes(fit_from_bytes((folder / file).read_bytes(), fitted.recipe), fitted.recipe)
             fit_from_bytes(content, fitted.recipe)
@@ -66,7 +66,7 @@ def test_what_is_saved_now_names_no_module_of_ours(unpacked):
             elif content.startswith(b"\x1f\x8b"):
                 content = gzip.decompress(content)
             assert b"ozonelab." not in content, f"a class in {fitted.model} shares its name with another"
-        assert '"path":"ozonelab.' not in (folder / "champion.json").read_text()
+        assert '"path":"ozonelab.' not in (tmp_path / "champion.json").read_text()
 
 
 def test_results_and_predictions_open_whole(unpacked):

@@ -19,14 +19,19 @@ from operations.office import EXPERIMENT, HOUR, Office, archived
 from toolkit import command, ozonelab_cli, small_network
 
 import ozonelab
+from ozonelab.api.office import promoted_cells
+from ozonelab.cli import printed_forecast
 from ozonelab.cli.main import main
 from ozonelab.data.sources.demo import simulate
-from ozonelab.operations.outlook import exceedance
+from ozonelab.operations.outlook import chance_text, exceedance
+from ozonelab.operations.verifying import spool
 from ozonelab.pipeline import daily
 from ozonelab.standards.limits import standard
+from ozonelab.sweep.runner.workers import Workers
 from ozonelab.tracking.archive import Archive
 from ozonelab.tracking.champions import Registry, runs_in_use
 from ozonelab.tracking.database import database_uri
+from ozonelab.tracking.registry_lookup import ClientLookup, SqlLookup
 from ozonelab.tracking.store import Store
 from ozonelab.tracking.ui import serving
 
@@ -180,6 +185,74 @@ def test_a_worse_challenger_is_held_back_unless_the_user_insists(office):
         ozonelab.promote("office", version=99)
 
 
+def test_refits_in_tasks_give_the_same_champion_and_the_same_contest(office, monkeypatch):
+    def promote():
+        ozonelab.promote("office", version=2)
+        promoted = ozonelab.promote("office", office.data(30), models="ridge")
+        made = ozonelab.forecast("office", office.data(31), origin=office.morning(31), version=promoted.version)
+        return promoted.challenge, made.predictions
+
+    spread, in_tasks = [], Workers.map
+    monkeypatch.setattr(Workers, "map", lambda *given: spread.append(given) or in_tasks(*given))
+    here = promote()
+    assert not spread
+    monkeypatch.setattr(promoted_cells, "_FEWEST_JOBS", 0)
+    monkeypatch.setattr(promoted_cells, "_WORTH_SPREADING_SECONDS", 0)
+    there = promote()
+    assert len(spread) == 1
+    assert here[0] == there[0]
+    pd.testing.assert_frame_equal(here[1], there[1])
+
+    # The champion's side of the contest is its replay of those days.
+    replay = ozonelab.forecast(
+        "office", office.data(30), period=(here[0].first_day.date(), here[0].last_day.date()), version=2
+    )
+    rows = replay.predictions.query("model == 'ridge' and origin >= @here[0].first_day").dropna(subset="observed")
+    errors = ((rows["predicted"] - rows["observed"]) ** 2).groupby(rows["station"]).mean() ** 0.5
+    assert (here[0].gap.rows, here[0].gap.second) == (len(rows), pytest.approx(errors.mean()))
+
+
+def test_verifying_in_groups_of_stations_changes_nothing(office, monkeypatch):
+    for day in 40, 41, 44:
+        ozonelab.forecast("office", office.data(day))
+    whole = ozonelab.verify("office", office.measured, days=3)
+    monkeypatch.setattr(spool, "ROWS_AT_ONCE", 1)
+    apart = ozonelab.verify("office", office.measured, days=3)
+    assert whole.results["recent_n"].between(1, whole.results["n"] - 1).all()
+    pd.testing.assert_frame_equal(apart.results, whole.results)
+    columns = ["station", "origin", "time", "observed", "version", *VALUES]
+    pd.testing.assert_frame_equal(in_order(apart.predictions, columns), in_order(whole.predictions, columns))
+    assert (apart.finding, apart.notes) == (whole.finding, whole.notes)
+
+
+def test_a_large_network_is_printed_as_its_most_pressing_stations(office, monkeypatch, capsys):
+    made = ozonelab.forecast("office", office.data(5), origin=office.morning(5), standard=400)
+    monkeypatch.setattr(printed_forecast, "_MOST_STATIONS", 2)
+    monkeypatch.setattr(printed_forecast, "_SHOWN_OF_MANY", 1)
+    printed_forecast.forecast(made)
+    printed_forecast.outlook(made)
+    text, days = capsys.readouterr().out, made.daily[made.daily["station"] != "all"]
+    assert [station for station in office.stations if station in text] == [days["station"][days["mda8"].idxmax()]]
+    assert "Of 3 stations, 0 have a warning" in text
+    assert "<1%" in text
+    assert list(map(chance_text, [0, 0.005, 0.006, 0.994, 0.995, 1])) == ["<1%", "<1%", "1%", "99%", ">99%", ">99%"]
+
+
+def test_the_registry_reads_the_same_with_sql_as_through_mlflow(office):
+    store = Store()
+    deleted = ozonelab.promote("office", stations=office.stations[0], models="yesterday").version
+    ozonelab.promote("office", version=2)
+    store.client.delete_model_version("office", str(deleted))
+    answers = [
+        [lookup.model(name) for name in ("office", "other")]
+        + [lookup.with_alias("office", alias) for alias in ("champion", "other")]
+        + [lookup.version("office", number) for number in (1, deleted)]
+        for lookup in (SqlLookup(store.backend.connection), ClientLookup(store.client))
+    ]
+    assert answers[0] == answers[1]
+    assert [bool(answer) for answer in answers[0]] == [True, False] * 3
+
+
 def test_promotions_at_once_lose_no_station(office):
     def promote(station, model):
         return ozonelab.promote("office", stations=station, models=model)
@@ -243,8 +316,8 @@ def test_the_daily_commands_load_no_library_that_they_do_not_use(office, tmp_pat
         log = subprocess.run(words, env=profiled, capture_output=True, text=True, check=True).stderr
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
-    assert libraries("forecast") & {"sklearn", "torch", "ray", "optuna"} == {"sklearn"}
-    assert libraries("verify") & {"mlflow", "sklearn", "torch", "ray", "optuna"} == {"mlflow"}
+    assert libraries("forecast") & {"mlflow", "skops", "sklearn", "torch", "ray", "optuna"} <= {"sklearn"}
+    assert libraries("verify") & {"mlflow", "sklearn", "torch", "ray", "optuna"} <= {"mlflow"}
 
 
 def test_mlflow_loads_the_champion_and_it_reads_the_weather_forecast(office, monkeypatch):

@@ -46,9 +46,10 @@ def bulletin(one_station, count):
     factors = dict(zip([*names, "all"], [*np.linspace(0.7, 2.8, count), 2.8 if count > 1 else 0.7], strict=True))
 
     def copies(table, amounts, stations):
-        table = table[table["station"] != "all"]
-        scaled = [table.assign(station=name, **(table[amounts] * factors[name])) for name in stations]
-        return pd.concat(scaled, ignore_index=True)
+        table = pd.DataFrame({"station": list(stations)}).merge(
+            table[table["station"] != "all"].drop(columns="station"), how="cross"
+        )
+        return table.assign(**table[amounts].mul(table["station"].map(factors), axis=0))
 
     days = copies(made.models.daily, DAILY_AMOUNTS, factors)
     chance = 1 / (1 + np.exp((160 - days["mda8"]) / 12))
@@ -89,6 +90,17 @@ def test_it_fits_a_phone_and_a_desk_and_names_stay_text(one_station, page, count
     assert all(words in text for words in (MARKUP, "version 7", "Today", "Tomorrow", "Not judged", "wind_speed"))
     assert len(html.encode()) < 10_000 + 4000 * count
     assert page.pdf().startswith(b"%PDF")
+
+
+def test_a_national_network_has_curves_of_its_highest_stations_and_a_row_for_each(one_station, page):
+    html = bulletin(one_station, 1000)
+    page.set_content(html)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("section h3").all_inner_texts() == [f"Site {number}" for number in range(977, 1001)]
+    assert (page.locator("table.all th[scope=row]").count(), page.locator("circle").count()) == (1000, 2000)
+    assert page.locator("img, script").count() == 0
+    assert len(html.encode()) < 800_000
 
 
 def test_a_day_shows_its_category_in_words_and_in_its_colour(one_station, page):

@@ -80,7 +80,7 @@ def promote(options: Namespace) -> int:
         version=options.version,
     )
     output.warn(promoted.notes)
-    output.table(promoted.cells.drop(columns="run_id"))
+    printed_forecast.promoted(promoted.cells)
     name = shlex.quote(options.name)
     if promoted.challenge:
         print(promoted.challenge)

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ozonelab.evaluation.probability import BOUNDS
 from ozonelab.models.forecast import Forecast
 from ozonelab.operations.fitted_model import FittedModel
 from ozonelab.operations.recent import without_old_rows
-from ozonelab.pipeline.daily import BOUNDS, Goal, joined
+from ozonelab.pipeline.daily import Goal, joined
 from ozonelab.pipeline.days import Days
 from ozonelab.pipeline.pipeline import Pipeline
 from ozonelab.pipeline.tables import ForecastTables, teaching_origins
@@ -45,10 +46,9 @@ class ModelTables:
         pipeline, panel, left_out = without_old_rows(fitted.recipe, pipeline, panel, every[0])
         every = every - left_out
         self._panel, self._origins, self._forecast = panel, every, pipeline.forecast(panel, every)
-        names = fitted.model, fitted.feature_set
         self._tables = {
             hour: ForecastTables.of(
-                panel, replace(fitted.recipe, task=one), every, self._forecast, goal, names, trained_until=trained_until
+                panel, replace(fitted.recipe, task=one), every, self._forecast, goal, trained_until=trained_until
             )
             for hour, one in tasks.items()
         }

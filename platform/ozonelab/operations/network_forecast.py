@@ -36,21 +36,30 @@ class NetworkForecast:
     notes: list[str]
     simulated: bool
 
-    def what_was_missing(self) -> list[str]:
-        """A sentence for each problem, with all the stations that have it."""
-        return [
-            *(f"{station} is left out: {reason}" for station, reason in self.left_out.items()),
-            *(f"Degraded at {place}: {text}." for text, place in self._places(self.problems).items()),
-            *(f"A minor gap at {place}: {text}." for text, place in self._places(self.minor_gaps).items()),
-        ]
+    def what_was_missing(self, most: int | None = None) -> list[str]:
+        """A sentence for each problem, with the stations that have it. Past `most` of a kind, one names the rest."""
+        left_out = {f"{station} is left out: {reason}": [station] for station, reason in self.left_out.items()}
+        degraded, minor = self._sentences("Degraded", self.problems), self._sentences("A minor gap", self.minor_gaps)
+        lines = []
+        for rest, sentences in ("Also left out", left_out), ("Also degraded", degraded), ("Other minor gaps", minor):
+            shown = list(sentences)
+            if most and len(shown) > most:
+                shown.sort(key=lambda sentence: len(sentences[sentence]), reverse=True)
+                others = sorted({station for sentence in shown[most:] for station in sentences[sentence]})
+                shown[most:] = [f"{rest}: {some(others)}."]
+            lines += shown
+        return lines
 
-    def _places(self, by_station: dict[str, list[str]]) -> dict[str, str]:
+    def _sentences(self, kind: str, by_station: dict[str, list[str]]) -> dict[str, list[str]]:
         stations: dict[str, list[str]] = {}
         for station, texts in by_station.items():
             for text in dict.fromkeys(texts):
                 stations.setdefault(text, []).append(station)
         served = self.models.predictions["station"].nunique()
-        return {text: "every station" if len(at) == served > 1 else some(at) for text, at in stations.items()}
+        return {
+            f"{kind} at {'every station' if len(at) == served > 1 else some(at)}: {text}.": at
+            for text, at in stations.items()
+        }
 
 
 def concatenated(tables: Sequence[Tables]) -> Tables:

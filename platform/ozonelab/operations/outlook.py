@@ -5,6 +5,7 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from ozonelab.evaluation.launch import NETWORK
 from ozonelab.standards.limits import Standard, exceeds
 
 COLUMNS = ["station", "origin", "day", "maximum", "maximum_upper", "mda8", "mda8_upper", "exceedance"]
@@ -41,6 +42,24 @@ def without_false_all_clears(days: pd.DataFrame) -> pd.DataFrame:
     return days.assign(
         **{name: days[name].mask(withheld) for name in blanked}, category=days["category"].mask(withheld, "")
     )
+
+
+def chance_text(probability: float) -> str:
+    """No forecast is certain, so none is rounded to 0% or 100%."""
+    if probability <= 0.005:
+        return "<1%"
+    return ">99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def most_pressing(days: pd.DataFrame, predictions: pd.DataFrame) -> list[str]:
+    """The stations in order: those with a warning first, and then by their highest forecast."""
+    if days.empty:
+        highest = predictions.groupby("station", observed=True)["predicted"].max()
+        return list(highest.sort_values(ascending=False, kind="stable").index)
+    order = ["warning", "mda8", "maximum"]
+    days = days[days["station"] != NETWORK]
+    worst = days.assign(warning=days["warning"].fillna(False)).groupby("station", observed=True)[order].max()
+    return list(worst.sort_values(order, ascending=False, kind="stable").index)
 
 
 def outlook(days: pd.DataFrame) -> pd.DataFrame:

@@ -12,13 +12,16 @@ from ozonelab.evaluation.launch import NETWORK
 from ozonelab.operations.champion import Champion, Place
 from ozonelab.operations.issues import IssueLabel
 from ozonelab.operations.network_forecast import NetworkForecast
-from ozonelab.operations.outlook import Exceedance
+from ozonelab.operations.outlook import Exceedance, chance_text, most_pressing
 from ozonelab.operations.publishing import Published
 from ozonelab.report.bulletin_drawings import Curve, curve, station_map
 from ozonelab.report.formats import template
 from ozonelab.standards.limits import Standard
 
 _GREY = "#e4e6e9"
+_MOST_IN_DETAIL, _DETAILED_OF_MANY = 60, 24
+"""Past the first number of stations, only the second have a curve, and the others a row in a table."""
+_MOST_ALERT_LINES = 12
 _UNITS = {"ug/m3": "µg/m³"}
 
 
@@ -26,6 +29,7 @@ _UNITS = {"ug/m3": "µg/m³"}
 class Day:
     """One station's day, in words."""
 
+    level: float
     value: str
     range: str
     maximum: str
@@ -41,6 +45,7 @@ class Station:
     name: str
     days: list[Day | None]
     curve: Curve | None
+    """None for the stations that a large network's page only lists."""
     problems: list[str]
 
 
@@ -61,16 +66,23 @@ def render(
     def days_of(station: str) -> list[Day | None]:
         return [_day(rows[station, date], limits, by_mda8) if (station, date) in rows else None for date in dates]
 
-    measured = dict(list(tables.measured.groupby("station")))
+    measured, hours = tables.measured.groupby("station"), tables.predictions.groupby("station", observed=True)
     highest = tables.predictions[["predicted", "upper"]].max().max()
+    detailed = names = list(map(str, hours.groups))
+    if is_large := len(names) > _MOST_IN_DETAIL:
+        detailed = most_pressing(tables.daily, tables.predictions)[:_DETAILED_OF_MANY]
+
+    def curve_of(station: str) -> Curve:
+        return curve(measured.get_group(station), hours.get_group(station), champion.any_model.step, highest)
+
     stations = [
         Station(
-            str(station),
-            days_of(str(station)),
-            curve(measured[station], hours, champion.any_model.step, highest),
-            list(dict.fromkeys(made.problems.get(str(station), []))),
+            station,
+            days_of(station),
+            curve_of(station) if station in detailed else None,
+            list(dict.fromkeys(made.problems.get(station, []))),
         )
-        for station, hours in tables.predictions.groupby("station")
+        for station in names
     ]
     stations.sort(key=lambda station: re.sub(r"\d+", lambda number: number[0].zfill(12), station.name.casefold()))
     places = champion.places | _places(observations)
@@ -87,8 +99,11 @@ def render(
         dates=[(_relative((date.date() - today).days), f"{date:%a} {date.day} {date:%b}") for date in dates],
         network=days_of(NETWORK) if len(stations) > 1 else stations[0].days,
         stations=stations,
+        detailed=[station for station in stations if station.curve],
+        is_large=is_large,
+        by_level=[_by_level(stations, position) if is_large else [] for position in range(len(dates))],
         left_out=made.left_out,
-        missing=made.what_was_missing(),
+        missing=made.what_was_missing(_MOST_ALERT_LINES),
         is_degraded=bool(made.problems or made.left_out or store_problems),
         store_failed=bool(store_problems),
         map=station_map({one.name: places[one.name] for one in stations if one.name in places}),
@@ -113,19 +128,21 @@ def _day(row: dict, limits: Standard | None, by_mda8: bool) -> Day:
     category = "Not judged" if unjudged or (limits and not row["category"]) else row["category"]
     colour = colours.get(category, _GREY)
     return Day(
+        level=0 if pd.isna(value) else value,
         value="" if pd.isna(value) else f"{value:.0f}",
         range="" if pd.isna(upper) else f"{lower:.0f}\N{EN DASH}{upper:.0f}",
         maximum=f"{row['maximum']:.0f}" if by_mda8 and pd.notna(row["maximum"]) else "",
         category=category,
         colour=colour,
         ink=_ink(colour),
-        chance="" if pd.isna(chance) or unjudged else _percent(chance),
+        chance="" if pd.isna(chance) or unjudged else chance_text(chance),
         warning=row["warning"] is True,
     )
 
 
-def _percent(chance: float) -> str:
-    return "<1%" if chance < 0.005 else ">99%" if 0.995 <= chance < 1 else f"{chance:.0%}"
+def _by_level(stations: list[Station], position: int) -> list[Station]:
+    """From the lowest to the highest on one of the days."""
+    return sorted(stations, key=lambda station: day.level if (day := station.days[position]) else 0)
 
 
 def _ink(colour: str) -> str:

@@ -3,21 +3,20 @@
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from filelock import FileLock
-from mlflow.entities import Experiment, Metric, Run, ViewType
-from mlflow.exceptions import MlflowException
 
+from ozonelab.errors import TrackingError
 from ozonelab.operations.issues import Issue, IssueLabel
 from ozonelab.threads import in_threads
+from ozonelab.tracking.backend import Experiment, Run, RunContent, RunStatus, View
 from ozonelab.tracking.champions import digest, local_folder
-from ozonelab.tracking.database import artifact_root
 from ozonelab.tracking.store import Store
 
+_ARCHIVE_OF = "ozonelab.archive_of"
 _LABEL = "label.json"
 _LARGEST_BATCH = 1000
 
@@ -26,7 +25,7 @@ class Archive:
     """Adding an issue costs the same however many there are. Nothing is ever changed or removed."""
 
     def __init__(self, store: Store, experiment: str) -> None:
-        self.store, self.client, self.experiment = store, store.client, experiment
+        self.store, self.experiment = store, experiment
 
     def add(self, issue: Issue) -> None:
         self._add(issue.label, _files(issue))
@@ -45,7 +44,7 @@ class Archive:
     def labels(self) -> dict[str, IssueLabel]:
         """By run, the oldest first. An issue that was deleted in the UI was issued all the same."""
         found = {}
-        for run in self._runs("tags.kind = 'issue' and attributes.status = 'FINISHED'", ViewType.ALL):
+        for run in self._runs("issue", View.ALL, RunStatus.FINISHED):
             label = IssueLabel.from_json(run.data.tags["ozonelab.issue"])
             found[label.id] = run.info.run_id, label  # a kill while it left the outbox adds an issue twice
         return dict(sorted(found.values(), key=lambda pair: pair[1].issued))
@@ -62,64 +61,51 @@ class Archive:
 
     def log_curves(self, curves: pd.DataFrame) -> None:
         """Extend the run "Verification" by the days that it lacks. `curves` has a row per day, a column per score."""
-        run = next(iter(self._runs("tags.kind = 'verification'", ViewType.ACTIVE_ONLY)), None)
-        if run is None:
-            tags = {"kind": "verification", "first_day": f"{curves.index.min():%Y-%m-%d}"}
-            run = self.client.create_run(self._experiment_to_write(), tags=tags, run_name="Verification")
-        first_day, logged = run.data.tags["first_day"], run.data.tags.get("last_day", "")
-        new = curves[curves.index.strftime("%Y-%m-%d") > logged]
+        run = next(iter(self._runs("verification", View.ACTIVE)), None)
+        tags = run.data.tags if run else {"kind": "verification", "first_day": f"{curves.index.min():%Y-%m-%d}"}
+        new = curves[curves.index.strftime("%Y-%m-%d") > tags.get("last_day", "")]
+        if new.empty:
+            return
+        run_id = run.info.run_id if run else self.store.open_run(self._experiment_to_write(), "Verification", tags)
         points = [
-            Metric(str(name), value, int(day.timestamp() * 1000), (day - pd.Timestamp(first_day)).days)
+            (str(name), value, int(day.timestamp() * 1000), (day - pd.Timestamp(tags["first_day"])).days)
             for name, curve in new.items()
             for day, value in zip(new.index, curve, strict=True)
             if pd.notna(value)
         ]
+        from mlflow.entities import Metric
+
         for start in range(0, len(points), _LARGEST_BATCH):
-            self.client.log_batch(run.info.run_id, points[start : start + _LARGEST_BATCH], synchronous=True)
-        if len(new):
-            self.client.set_tag(run.info.run_id, "last_day", f"{new.index.max():%Y-%m-%d}")
-        self.client.set_terminated(run.info.run_id)
+            batch = [Metric(*point) for point in points[start : start + _LARGEST_BATCH]]
+            self.store.client.log_batch(run_id, batch, synchronous=True)
+        last_day = {"last_day": f"{new.index.max():%Y-%m-%d}"}
+        self.store.update_run(run_id, RunContent(tags=last_day, status=RunStatus.FINISHED))
 
     def _add(self, label: IssueLabel, files: dict[str, bytes]) -> None:
         """The run counts once it is finished, so an interruption leaves no half of an issue."""
-        tags = {"kind": "issue", "version": str(label.version), "condition": label.condition}
-        run = self.client.create_run(
-            self._experiment_to_write(),
-            int(label.issued.timestamp() * 1000),
-            tags | {"ozonelab.issue": label.to_json().decode()},
-            f"From {label.origin:%Y-%m-%d %H:%M}",
-        )
-        try:
-            self.store.save(run.info.run_id, files)
-        except BaseException:
-            with suppress(Exception):
-                self.client.set_terminated(run.info.run_id, "FAILED")
-            raise
-        self.client.set_terminated(run.info.run_id)
+        tags = {"kind": "issue", "version": str(label.version), "condition": str(label.condition)}
+        tags["ozonelab.issue"] = label.to_json().decode()
+        content = RunContent(f"From {label.origin:%Y-%m-%d %H:%M}", tags, files=files, status=RunStatus.FINISHED)
+        self.store.create_run(self._experiment_to_write(), content)
 
-    def _runs(self, condition: str, view: int) -> list[Run]:
+    def _runs(self, kind: str, view: View, status: RunStatus | None = None) -> list[Run]:
         experiment = self._experiment()
-        return self.store.runs(experiment.experiment_id, condition, view) if experiment else []
+        return self.store.tagged(experiment.experiment_id, "kind", [kind], view, status) if experiment else []
 
     def _experiment(self) -> Experiment | None:
         """Found by a tag, so that it can be renamed."""
-        condition = f"tags.`ozonelab.archive_of` = '{digest(self.experiment)}'"
-        return next(iter(self.client.search_experiments(ViewType.ALL, filter_string=condition)), None)
+        archives = self.store.backend.experiments(_ARCHIVE_OF)
+        return next((one for one in archives if one.tags[_ARCHIVE_OF] == digest(self.experiment)), None)
 
     def _experiment_to_write(self) -> str:
-        if not self._experiment():
-            tags = {"ozonelab.archive_of": digest(self.experiment), "mlflow.experimentKind": "custom_model_development"}
-            location = None if self.store.is_http else artifact_root()
-            try:
-                self.client.create_experiment(f"{self.experiment} (issued forecasts)", location, tags)
-            except MlflowException:
-                if not self._experiment():  # or else another forecast has just made it
-                    raise
-        experiment = self._experiment()
-        assert experiment
-        if experiment.lifecycle_stage != "active":
-            self.client.restore_experiment(experiment.experiment_id)
-        return str(experiment.experiment_id)
+        name = f"{self.experiment} (issued forecasts)"
+        if not (experiment := self._experiment()):
+            tags = {_ARCHIVE_OF: digest(self.experiment), "mlflow.experimentKind": "custom_model_development"}
+            self.store.backend.create_experiment(name, tags)
+            experiment = self._experiment()
+        if not experiment:
+            raise TrackingError(f"another experiment is called '{name}'. Rename it in MLflow.")
+        return experiment.experiment_id
 
 
 def keep_for_later(experiment: str, issue: Issue) -> None:

@@ -8,20 +8,21 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 import yaml
 from filelock import FileLock
-from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.exceptions import MlflowException
 
 from ozonelab.errors import TrackingError
 from ozonelab.home import home
 from ozonelab.operations.champion import MANIFEST, Champion
 from ozonelab.operations.storage.format_1 import CellFacts, upgraded
 from ozonelab.operations.storage.zip_files import CALIBRATIONS, Calibrations
+from ozonelab.tracking.database import run_folder
 from ozonelab.tracking.launches import StoredLaunch
+from ozonelab.tracking.registry_lookup import ModelVersion, RegisteredModel, lookup_for
 from ozonelab.tracking.store import FORMAT, Store, check_format, server_uri
 
 ALIAS = "champion"
@@ -32,7 +33,6 @@ _CALIBRATIONS_APART = "ozonelab.calibrations"
 _OWNER = "ozonelab.experiment"
 _SHOWN_SCORES = ("rmse", "mae", "skill", "coverage", "brier", "threat_score")
 _ABANDONED_SECONDS = 300
-_NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 def digest(text: str) -> str:
@@ -43,19 +43,15 @@ class Registry:
     """The versions of one experiment's model."""
 
     def __init__(self, store: Store, experiment: str) -> None:
-        self.store, self.client = store, store.client
         found = store.find_experiment(experiment)
+        self.store, self._lookup = store, lookup_for(store)
         self.experiment = found.tags.get("ozonelab.name", experiment) if found else experiment
         """The name that it was launched under, which a user may since have changed in the UI."""
         self.name = self._registered_name()
 
     def champion(self) -> ModelVersion | None:
-        try:
-            return _checked(self.client.get_model_version_by_alias(self.name, ALIAS))
-        except MlflowException as error:
-            if error.error_code in _NOT_FOUND:
-                return None
-            raise
+        found = self._lookup.with_alias(self.name, ALIAS)
+        return found and _checked(found)
 
     def version(self, number: int | None = None) -> ModelVersion:
         """That with this number, or the champion."""
@@ -64,19 +60,14 @@ class Registry:
                 name = self.experiment
                 raise TrackingError(f"'{name}' has no champion. Make one with `ozonelab promote {name}`.")
             return champion
-        try:
-            return _checked(self.client.get_model_version(self.name, str(number)))
-        except MlflowException as error:
-            if error.error_code in _NOT_FOUND:
-                raise TrackingError(
-                    f"'{self.experiment}' has no version {number}. `ozonelab versions` lists them."
-                ) from None
-            raise
+        if not (found := self._lookup.version(self.name, number)):
+            raise TrackingError(f"'{self.experiment}' has no version {number}. `ozonelab versions` lists them.")
+        return _checked(found)
 
     def versions(self) -> list[ModelVersion]:
         """The oldest first. They are asked for one by one, as not every name can be quoted in a search."""
-        model, found = self._model(self.name), []
-        newest = max((int(one.version) for one in model.latest_versions or ()), default=0) if model else 0
+        model, found = self._lookup.model(self.name), []
+        newest = model.newest if model else 0
         for number in range(1, newest + 1):
             with suppress(TrackingError):  # deleted in the UI
                 found.append(self.version(number))
@@ -84,12 +75,12 @@ class Registry:
 
     def manifest(self, version: ModelVersion) -> bytes:
         """In the current format."""
-        manifest = self.store.read(str(version.run_id), f"{_ARTIFACTS}/{MANIFEST}")
+        manifest = self.store.read(version.run_id, f"{_ARTIFACTS}/{MANIFEST}")
         if int(version.tags["ozonelab.format"]) > 1:
             return manifest
 
         def facts_of_run(run_id: str) -> CellFacts:
-            run = self.client.get_run(run_id).data
+            run = self.store.run(run_id).data
             return CellFacts(dict(run.metrics), run.tags.get("perfect_forecast") == "true")
 
         settings = yaml.safe_load(self.store.read(version.tags["launch_run"], "experiment.yaml"))
@@ -97,17 +88,21 @@ class Registry:
 
     @contextmanager
     def downloaded(self, version: ModelVersion) -> Iterator[Path]:
-        """The version's own folder in the current format, without the copy of ozonelab that is stored beside it."""
+        """The version's own folder in the current format, to be read only. It may lie in the store itself."""
+        is_current = int(version.tags["ozonelab.format"]) == FORMAT
+        if is_current and (local := run_folder(version.run_id) / _ARTIFACTS).is_dir():
+            yield local
+            return
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(self.client.download_artifacts(str(version.run_id), _ARTIFACTS, scratch))
-            if int(version.tags["ozonelab.format"]) < FORMAT:
+            folder = Path(self.store.client.download_artifacts(version.run_id, _ARTIFACTS, scratch))
+            if not is_current:
                 (folder / MANIFEST).unlink()
                 (folder / MANIFEST).write_bytes(self.manifest(version))
             yield folder
 
     def calibrations(self, version: ModelVersion) -> Calibrations:
         """Without the version's fits."""
-        run_id = str(version.run_id)
+        run_id = version.run_id
         with tempfile.TemporaryDirectory() as folder:
             if _CALIBRATIONS_APART in version.tags:
                 Path(folder, CALIBRATIONS).write_bytes(self.store.read(run_id, f"{_ARTIFACTS}/{CALIBRATIONS}"))
@@ -130,24 +125,25 @@ class Registry:
         try:
             self.store.log(run_id, {f"promoted_{name}": value for name, value in scores.items()}, facts)
             with _as_mlflow_model(folder) as model:
-                self.client.log_artifacts(run_id, str(model), "model")
+                self.store.client.log_artifacts(run_id, str(model), "model")
             status = "FINISHED"
         finally:
             self.store.close_run(run_id, status)
-        if not self._model(self.name):
-            self.client.create_registered_model(
+        if not self._lookup.model(self.name):
+            self.store.client.create_registered_model(
                 self.name, {_OWNER: self.experiment}, "Takes ozonelab's observations table and gives its predictions."
             )
         tags = {"ozonelab.format": str(FORMAT), _CALIBRATIONS_APART: CALIBRATIONS, "launch_run": launch.run_id} | facts
         tags |= {name: f"{value:.4g}" for name, value in scores.items()} | ({"challenge": note} if note else {})
         description = f"{facts['model']} at {facts['stations']} station(s), from launch {launch.number}. {note}"
-        source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
-        return self.client.create_model_version(
+        source = f"{self.store.client.get_run(run_id).info.artifact_uri}/model"
+        created = self.store.client.create_model_version(
             self.name, source, run_id, tags, description=description.strip(), await_creation_for=0
         )
+        return ModelVersion.of(created)
 
     def make_champion(self, version: ModelVersion) -> None:
-        self.client.set_registered_model_alias(self.name, ALIAS, str(version.version))
+        self.store.client.set_registered_model_alias(self.name, ALIAS, str(version.version))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -159,31 +155,25 @@ class Registry:
         # Machines share only the server, where a name can be registered once.
         lock = f"{self.name} (being promoted)"
         while not self._create(lock):
-            held = self._model(lock)
+            held = self._lookup.model(lock)
             if held and time.time() - held.creation_timestamp / 1000 > _ABANDONED_SECONDS:
-                self.client.delete_registered_model(lock)
+                self.store.client.delete_registered_model(lock)
             time.sleep(0.5)
         try:
             yield
         finally:
-            self.client.delete_registered_model(lock)
+            self.store.client.delete_registered_model(lock)
 
     def _create(self, name: str) -> bool:
+        from mlflow.exceptions import MlflowException
+
         try:
-            self.client.create_registered_model(name)
+            self.store.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
             return False
         return True
-
-    def _model(self, name: str) -> RegisteredModel | None:
-        try:
-            return self.client.get_registered_model(name)
-        except MlflowException as error:
-            if error.error_code in _NOT_FOUND:
-                return None
-            raise
 
     def _registered_name(self) -> str:
         """The experiment's name, or one made from it where that would break an address or is another's."""
@@ -191,18 +181,17 @@ class Registry:
         unique = f"{safe}-{digest(self.experiment)}"
         if "_" not in safe:
             return safe
-        if self._model(unique):
+        if self._lookup.model(unique):
             return unique
-        if model := self._model(_format_1_name(self.experiment)):
+        if model := self._lookup.model(_format_1_name(self.experiment)):
             return model.name if self._is_own(model) else unique
         return safe if safe == self.experiment else unique
 
     def _is_own(self, model: RegisteredModel) -> bool:
         """Format 1 gave `a/b` and `a_b` one model. It stays with the experiment that promoted last."""
-        if _OWNER in model.tags or not model.latest_versions:
+        if _OWNER in model.tags or not (newest := self._lookup.version(model.name, model.newest)):
             return model.tags.get(_OWNER, self.experiment) == self.experiment
-        newest = max(model.latest_versions, key=lambda version: int(version.version))
-        owner = self.client.get_experiment(self.client.get_run(str(newest.run_id)).info.experiment_id).name
+        owner = self.store.backend.experiment(self.store.run(newest.run_id).info.experiment_id).name
         was_renamed = _format_1_name(owner) != model.name
         return owner == self.experiment or was_renamed
 
@@ -214,7 +203,7 @@ def runs_in_use(store: Store, experiment: str) -> set[str]:
         champion = Champion.from_json(registry.manifest(version))
         fitted_models = [*champion.models.values(), *champion.baselines.values()]
         runs |= {served.run_id for fitted in fitted_models for served in fitted.serves.values()}
-        runs |= {str(version.run_id), version.tags["launch_run"]}
+        runs |= {version.run_id, version.tags["launch_run"]}
     return runs
 
 
@@ -281,6 +270,7 @@ def _as_mlflow_model(folder: Path) -> Iterator[Path]:
         yield Path(scratch, "model")
 
 
+@cache
 def _requirements() -> list[str]:
     names = [re.split(r"[^\w.-]", line)[0] for line in metadata.requires("ozonelab") or [] if "extra ==" not in line]
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in names if name not in ("ray", "optuna")]

@@ -10,6 +10,7 @@ from ozonelab.api.champion_data import read_for
 from ozonelab.api.observations import Data, Settings
 from ozonelab.data.export import page_path, table_path, write_page, write_table
 from ozonelab.errors import DataError, SpecError, TrackingError
+from ozonelab.evaluation.launch import CELL
 from ozonelab.operations.champion import Champion
 from ozonelab.operations.issues import Condition, Issue, IssueLabel
 from ozonelab.operations.issuing import LoadedChampion
@@ -24,6 +25,9 @@ from ozonelab.sweep.runner.workers import Workers
 from ozonelab.tracking.archive import Archive, keep_for_later
 from ozonelab.tracking.champions import Registry, keep_copy, kept_copy
 from ozonelab.tracking.store import Store, plain_errors, server_uri
+
+_MOST_NOTES = 30
+"""Of each kind of problem. The archive keeps them all."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Forecast:
     """`complete`, `degraded` if something was late or missing, or `partial` if a station is left out."""
     left_out: dict[str, str] = field(default_factory=dict)
     """By station, why it has no forecast."""
+    models: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The champion's `model` and `feature_set` at each `station`."""
 
 
 def forecast(
@@ -101,10 +107,11 @@ def forecast(
         tables.outlook,
         tables.unit,
         tables.limits_text,
-        [*observations.warnings, *_notes(made, store_problems), *_replay_notes(champion, tables, origins)],
+        [*observations.warnings, *_notes(made, store_problems, _MOST_NOTES), *_replay_notes(champion, tables, origins)],
         number,
         _condition(made, store_problems),
         made.left_out,
+        made.models.predictions[CELL].drop_duplicates(ignore_index=True),
     )
 
 
@@ -123,8 +130,8 @@ def _load(name: str, number: int | None, store_problems: list[str]) -> tuple[Reg
         version = registry.version(number)
         with registry.downloaded(version) as folder:
             if server_uri() and number is None:
-                keep_copy(name, int(version.version), folder)
-            return registry, int(version.version), LoadedChampion(folder)
+                keep_copy(name, version.version, folder)
+            return registry, version.version, LoadedChampion(folder)
 
 
 def _check_destinations(
@@ -175,8 +182,8 @@ def _label(champion: Champion, number: int, made: NetworkForecast, store_problem
     )
 
 
-def _notes(made: NetworkForecast, store_problems: list[str]) -> list[str]:
-    return [*store_problems, *made.what_was_missing(), *made.notes]
+def _notes(made: NetworkForecast, store_problems: list[str], most: int | None = None) -> list[str]:
+    return [*store_problems, *made.what_was_missing(most), *made.notes]
 
 
 def _replay_notes(champion: Champion, tables: Published, origins: list[pd.Timestamp]) -> list[str]:

@@ -86,7 +86,7 @@ def promote(
                 registry.make_champion(registered)
     uri = f"models:/{registry.name}" + (f"@{ALIAS}" if accepted else f"/{registered.version}")
     cells = winners[[*CELL, f"val_{stored.metric}", stored.metric, "skill", "run_id"]]
-    return Promoted(uri, int(registered.version), cells, list(dict.fromkeys(notes)), accepted, outcome)
+    return Promoted(uri, registered.version, cells, list(dict.fromkeys(notes)), accepted, outcome)
 
 
 @plain_errors()
@@ -102,7 +102,7 @@ def versions(experiment: str | Path) -> pd.DataFrame:
         champion = Champion.from_json(registry.manifest(version))
         rows.append(
             {
-                "version": int(version.version),
+                "version": version.version,
                 "champion": bool(current and current.version == version.version),
                 "registered": pd.Timestamp.fromtimestamp(version.creation_timestamp // 1000),
                 "launch": version.tags.get("launch"),

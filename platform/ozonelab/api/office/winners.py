@@ -28,12 +28,12 @@ def winners_of(
         raise SpecError(f"launch {launch.number} scored nothing at {some(unscored)} that could be promoted.")
     if cells.empty:
         raise SpecError(f"no cell of launch {launch.number} has a result to promote.")
-    winners = _best_at_each_station(cells, launch.metric)
+    winners = best_at_each_station(cells, launch.metric)
     launch.require_cells(winners["run_id"])
     return winners
 
 
-def _best_at_each_station(cells: pd.DataFrame, metric: str) -> pd.DataFrame:
+def best_at_each_station(cells: pd.DataFrame, metric: str) -> pd.DataFrame:
     """The first row of each station's own leaderboard."""
     validation = cells.get(f"val_{metric}", cells[metric])
     score = validation.where(validation.notna().groupby(cells["station"]).transform("any"), cells[metric])

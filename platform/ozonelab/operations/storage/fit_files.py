@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import cloudpickle
 import numpy as np
@@ -31,6 +31,8 @@ from ozonelab.samples.preparation import Preparation
 _TRUSTED = ("ozonelab.", "sklearn.", "lightgbm.", "numpy.", "scipy.", "collections.")
 """`current_path` has already refused the classes of ours that are no part of a model."""
 _LOADS_TORCH = "sklearn.externals.array_api_compat.torch"
+_PLAIN_KINDS = "biufmM"
+"""Of NumPy's types: truth values, numbers and times."""
 _GZIP = b"\x1f\x8b"
 
 
@@ -150,18 +152,18 @@ def _is_estimator(cls: object) -> bool:
 
 
 class _PlainPickler(pickle.Pickler):
-    """Writes classes by name and arrays in NumPy's own format, so that reading needs to look up no function."""
+    """Writes classes by name and arrays as their bytes, so that reading needs to look up no function."""
 
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream, protocol=5)
-        self._arrays: dict[int, tuple[object, bytes]] = {}
+        self._arrays: dict[int, tuple[object, tuple]] = {}
         """By id, so that a shared array is written once. The array is held, so that its id stays its own."""
 
-    def persistent_id(self, obj: Any) -> tuple[str, str | bytes] | None:
-        if (type(obj) is np.ndarray or isinstance(obj, np.generic)) and not obj.dtype.hasobject:
+    def persistent_id(self, obj: Any) -> tuple | None:
+        if (type(obj) is np.ndarray or isinstance(obj, np.generic)) and obj.dtype.kind in _PLAIN_KINDS:
             if id(obj) not in self._arrays:
-                np.save(stream := io.BytesIO(), obj, allow_pickle=False)
-                self._arrays[id(obj)] = obj, stream.getvalue()
+                order: Literal["C", "F"] = "F" if obj.flags.f_contiguous else "C"
+                self._arrays[id(obj)] = obj, (obj.tobytes(order), obj.dtype.str, obj.shape, order)
             return "array" if type(obj) is np.ndarray else "scalar", self._arrays[id(obj)][1]
         if not isinstance(obj, type | FunctionType | BuiltinFunctionType):
             return None
@@ -181,13 +183,15 @@ class _PlainPickler(pickle.Pickler):
 class _PlainUnpickler(pickle.Unpickler):
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
-        self._arrays: dict[int, tuple[bytes, np.ndarray]] = {}
+        self._arrays: dict[int, tuple[tuple, np.ndarray]] = {}
 
     def persistent_load(self, stored: tuple[str, Any]) -> Any:
         kind, content = stored
         if kind != "class":
             if id(content) not in self._arrays:
-                self._arrays[id(content)] = content, np.load(io.BytesIO(content), allow_pickle=False)
+                values, dtype, shape, order = content
+                # `frombuffer` refuses arrays of objects.
+                self._arrays[id(content)] = content, np.frombuffer(bytearray(values), dtype).reshape(shape, order=order)
             array = self._arrays[id(content)][1]
             return array if kind == "array" else array[()]
         module = content.partition(":")[0]

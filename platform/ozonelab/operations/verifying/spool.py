@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ozonelab.evaluation.launch import NETWORK
 
-ROWS_AT_ONCE = 1_200_000
+ROWS_AT_ONCE = 1_500_000
+"""Scoring so many takes about 600 MB."""
 _NETWORK_GROUP = -1
 Kept = TypeVar("Kept")
 
