@@ -110,7 +110,6 @@ class ForecastTables:
         origins: np.ndarray,
         forecast: Forecast,
         goal: Goal,
-        names: object = None,
         *,
         trained_until: np.datetime64 | None = None,
         known_rows: int | None = None,
@@ -133,7 +132,7 @@ class ForecastTables:
         return self.recipe.task
 
     def prediction_columns(self, station: int, calibration: Calibration) -> dict[str, np.ndarray]:
-        """The predictions table, less the cell's names."""
+        """The predictions table, less the columns that name the cell."""
         rows, clock = self.distributions(station, self.cases(station), calibration), self.panel.clock
         lower, upper = calibration.quantiles(rows, interval_levels(self.goal.coverage)).T.astype(float)
         if self.goal.coverage >= 0.5:  # an interval that left out the forecast itself would only confuse
@@ -160,7 +159,7 @@ class ForecastTables:
         return {"lead": cases.horizon, "predicted": cases.point} | drift | own
 
     def daily_columns(self, station: int, calibration: Calibration) -> dict[str, Any]:
-        """The daily table, less the cell's names."""
+        """The daily table, less the columns that name the cell."""
         estimates = self.estimate_columns(station)
         return estimates | self.daily_calibration(calibration).columns(estimates, self.goal)
 
