@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from evaluation.launches import AWKWARD, ONLY_WHEN_LARGE, PAIRS, made_up, with_days, with_everything
 
-from ozonelab.cli import printed_results
+from ozonelab.cli import history, printed_results
 from ozonelab.errors import OzonelabError
 from ozonelab.evaluation.comparison import compare
 from ozonelab.evaluation.external import launch_from_predictions
@@ -245,3 +245,15 @@ def test_a_large_network_is_scored_whole_and_shown_by_a_selection():
     assert report.table("Values set aside by quality checks").to_numpy().tolist() == [["o3", "stuck", 780, 40, "s39"]]
     assert all(text in page for text in ("cover all 40 stations", "more</summary>", "Note 24."))
     assert all(len(report.table(title)) for title in report.charts)
+
+
+def test_the_terminal_shortens_what_grows_with_the_network(capsys):
+    stations = [("data", f"s{number}", "a", "b") for number in range(1000)]
+    rows = [("file", "stations", "-", "s, " * 1000), *stations, ("code", "ridge", "1", "2")]
+    shown = history._shortened(pd.DataFrame(rows, columns=["part", "name", "first", "second"]))
+    assert list(shown["name"][-3:]) == ["s11", "and 988 more", "ridge"]
+    assert shown["second"].str.len().max() < 110
+
+    shown.attrs["caveats"] = [f"Note {number}." for number in range(300)]
+    printed_results.caveats(shown)
+    assert capsys.readouterr().err.splitlines()[9:] == ["Warning: Note 9.", "Warning: the report lists 290 more."]

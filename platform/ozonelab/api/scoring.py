@@ -1,12 +1,13 @@
 """Judging forecasts that were made elsewhere."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ozonelab.api.observations import Settings
 from ozonelab.data.export import write_page
 from ozonelab.data.predictions import PredictionsFile, read_predictions_file
 from ozonelab.errors import DataError, SpecError
@@ -54,7 +55,7 @@ def score(
     predictions: str | Path | pd.DataFrame,
     unit: str | None = None,
     standard: str | float | None = None,
-    settings: Settings = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Scored:
     """Judge forecasts that were made elsewhere. `predictions` needs `time`, `observed` and `predicted`.
 

@@ -54,7 +54,7 @@ class Judged(NamedTuple):
     probability: np.ndarray
 
     def axes(self, days: ForecastDays, network: bool) -> dict[str, list]:
-        event = {"network": [network], "measure": [self.measure.value], "limit": [self.limit]}
+        event: dict[str, list] = {"network": [network], "measure": [self.measure.value], "limit": [self.limit]}
         return event | {"label": days.labels, "days_ahead": days.ahead}
 
 
@@ -187,7 +187,11 @@ def add_warning_contest(sums: Sums, days: ForecastDays, judged: list[Judged], la
     values = {"shared": both.astype(int)}
     for name, outcome in zip(OUTCOMES, first.outcomes[:, :, ahead].astype(int), strict=True):
         values |= {f"our_{name}": outcome[own] * both, f"their_{name}": outcome[rivals] * both}
-    event = {"measure": [first.measure.value], "limit": [first.limit], "days_ahead": [days.ahead[ahead]]}
+    event: dict[str, list] = {
+        "measure": [first.measure.value],
+        "limit": [first.limit],
+        "days_ahead": [days.ahead[ahead]],
+    }
     sums.add(event | {"rival": names, "day": days.days.astype(int).tolist()}, values)
 
 
