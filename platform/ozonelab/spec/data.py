@@ -97,8 +97,10 @@ class Layout(Section):
     @field_validator("timezone")
     @classmethod
     def _check_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in (zones := zoneinfo.available_timezones()):
-            raise ValueError(unknown("time zone", name, zones))
+        try:
+            zoneinfo.ZoneInfo("UTC" if name is None else name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(unknown("time zone", name, zoneinfo.available_timezones())) from None
         return name
 
 
