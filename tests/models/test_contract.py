@@ -8,7 +8,7 @@ from toolkit import plan_of, scramble_after, small_network, small_params
 
 import ozonelab
 from ozonelab.models.registry import CHEMISTRY_BASELINES, MODELS, find
-from ozonelab.operations.storage.fit_files import load_fit, save_fit
+from ozonelab.operations.storage.fit_files import fit_from_bytes, fit_to_bytes
 from ozonelab.sweep.space import grid_values
 from ozonelab.sweep.trial import splits_of
 
@@ -70,12 +70,12 @@ def _settings(cell):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_sweeps_shortcut_and_a_saved_fit_give_the_same_forecasts(name, tmp_path):
+def test_the_sweeps_shortcut_and_a_saved_fit_give_the_same_forecasts(name):
     pipeline, panel, fold, cell = fitted(name, "now", small_network(days=40, stations=1))
     forecast = pipeline.predict(panel, fold.test)
     assert isinstance(pipeline.model.describe(), dict)
-    save_fit(pipeline, cell.recipe, tmp_path / "fit")
-    np.testing.assert_array_equal(load_fit(cell.recipe, tmp_path / "fit").predict(panel, fold.test), forecast)
+    stored = fit_from_bytes(fit_to_bytes(pipeline, cell.recipe), cell.recipe)
+    np.testing.assert_array_equal(stored.predict(panel, fold.test), forecast)
     np.testing.assert_allclose(pipeline.fit_predict(panel, fold).point, forecast, rtol=1e-6)
 
 
