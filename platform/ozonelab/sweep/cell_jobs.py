@@ -1,8 +1,10 @@
 """A cell's jobs that join several steps, or spare the driver what it has no use for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from ozonelab.samples.panel import Panel
 from ozonelab.sweep import scoring, trial
@@ -47,4 +49,10 @@ def test_and_score(
     """The setting is validated first, unless tuning has done that."""
     validation = validation or trial.validate(panel, cell, [setting], None)[0]
     repeats = [[trial.test(panel, cell, setting, repeat, range(cell.refits))] for repeat in range(cell.repeats)]
-    return scoring.score(panel, cell, validation, repeats)
+    results = scoring.station_results(panel, cell, validation, repeats)
+    return [replace(result, files=_as_arrays(result.files)) for result in results]
+
+
+def _as_arrays(files: dict[str, bytes]) -> dict[str, Any]:
+    """Ray sends bytes with a copy at each end, and arrays without. A pooled cell's files can take a gigabyte."""
+    return {name: np.frombuffer(file, np.uint8) for name, file in files.items()}

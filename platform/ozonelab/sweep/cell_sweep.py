@@ -18,6 +18,7 @@ from ozonelab.sweep.search import Tuner
 from ozonelab.tracking.recorder import CellRecorder
 from ozonelab.tracking.records import CellRun, Setting, TrialRecord
 
+_MANY_FORECASTS_A_DAY = 50_000
 Work = tuple[Callable[..., Any], tuple[Any, ...]]
 """A job's function, and its arguments after the panel and the cell."""
 
@@ -112,8 +113,9 @@ class CellSweep:
 
     def _test(self, chosen: Setting) -> Steps:
         cell, blocks, validation = self.cell, refit_blocks(self.cell), self._validation_of(chosen)
-        # Fits that take a while run side by side, if there are several.
-        if len(blocks) == 1 and (cell.recipe.is_quick or (validation and cell.repeats == 1)):
+        # Fits that take a while run side by side if there are several, unless their forecasts are too large to send.
+        has_one_fit_left = validation is not None and cell.repeats == 1
+        if len(blocks) == 1 and (cell.recipe.is_quick or has_one_fit_left or self._is_large()):
             (outcome,) = yield from self._run([(test_and_score, (chosen, validation))])
         else:
             outcome = yield from self._test_in_blocks(chosen, blocks, validation)
@@ -144,6 +146,11 @@ class CellSweep:
         outcomes: dict[int, JobResult] = {}
         yield [Job.of(self.cell, *job, partial(outcomes.__setitem__, position)) for position, job in enumerate(work)]
         return [outcomes[position] for position in range(len(work))]
+
+    def _is_large(self) -> bool:
+        cell, task = self.cell, self.cell.recipe.task
+        origins = 24 if task.origin_hour is None and not task.daily else 1
+        return cell.repeats == 1 and len(cell.stations) * task.horizon * origins > _MANY_FORECASTS_A_DAY
 
     def _validation_of(self, chosen: Setting) -> trial.Validation | None:
         """If tuning has left one that the test can use."""
