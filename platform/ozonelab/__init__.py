@@ -17,7 +17,7 @@ _MODULE_OF = {
         "api.office.forecasting": ["forecast"],
         "api.launch": ["run", "dry_run"],
         "api.observations": ["read_data", "show_data", "export_data"],
-        "api.office.promotion": ["promote", "versions"],
+        "api.office.promotion": ["promote"],
         "api.scoring": ["score"],
         "api.starter": ["init"],
         "api.history.stored": [
@@ -30,6 +30,7 @@ _MODULE_OF = {
             "ui",
         ],
         "api.office.verification": ["verify"],
+        "api.office.versions": ["versions"],
         "api.weather": ["fetch_open_meteo"],
         "errors": ["OzonelabError"],
         "models.registry": ["make_model"],

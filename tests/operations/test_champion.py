@@ -52,10 +52,19 @@ class Net(nn.Module):
 """
 LOAD_AND_PREDICT = """
 import sys, mlflow, pandas as pd
-table = pd.read_parquet("observations.parquet")
-for version in sys.argv[2:]:
-    model = mlflow.pyfunc.load_model(f"models:/station/{version}")
-    model.predict(table, params={"origin": sys.argv[1]}).to_parquet(f"{version}.parquet")
+from ozonelab.tracking.champions import Registry, Store
+from ozonelab.tracking.served import ServedModel
+
+def predict(model, version):
+    model.predict(pd.read_parquet("observations.parquet"), {"origin": sys.argv[1]}).to_parquet(f"{version}.parquet")
+
+# MLflow imports a model's own copy of ozonelab, whose kernels are compiled anew, so only the last one takes that way.
+*others, last = sys.argv[2:]
+registry = Registry(Store(), "station")
+for version in others:
+    with registry.downloaded(registry.version(int(version))) as folder:
+        predict(ServedModel(folder), version)
+predict(mlflow.pyfunc.load_model(f"models:/station/{last}"), last)
 """
 VALUES = ["observed", "predicted", "lower", "upper"]
 

@@ -223,6 +223,10 @@ def test_verifying_in_groups_of_stations_changes_nothing(office, monkeypatch):
     columns = ["station", "origin", "time", "observed", "version", *VALUES]
     pd.testing.assert_frame_equal(in_order(apart.predictions, columns), in_order(whole.predictions, columns))
     assert (apart.finding, apart.notes) == (whole.finding, whole.notes)
+    store = Store()
+    (run,) = store.tagged(store.experiment("office (issued forecasts)").experiment_id, "kind", ["verification"])
+    steps = [point.step for point in store.client.get_metric_history(run.info.run_id, "rmse")]
+    assert len(steps) == len(set(steps)) > 1
 
 
 def test_a_large_network_is_printed_as_its_most_pressing_stations(office, monkeypatch, capsys):
@@ -317,7 +321,7 @@ def test_the_daily_commands_load_no_library_that_they_do_not_use(office, tmp_pat
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
     assert libraries("forecast") & {"mlflow", "skops", "sklearn", "torch", "ray", "optuna"} <= {"sklearn"}
-    assert libraries("verify") & {"mlflow", "sklearn", "torch", "ray", "optuna"} <= {"mlflow"}
+    assert not libraries("verify") & {"mlflow", "sklearn", "torch", "ray", "optuna"}
 
 
 def test_mlflow_loads_the_champion_and_it_reads_the_weather_forecast(office, monkeypatch):

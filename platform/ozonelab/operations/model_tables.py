@@ -1,6 +1,7 @@
 """One fitted model's predictions and daily tables, made as the sweep makes them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ class ModelTables:
             # The calibration knows the evening's origins. From a morning, each day is about a day further off.
             further = int(hour is not None and hour < _NOON)
             calibration = tables.daily_calibration(served.calibration)
-            days = estimates | calibration.columns(
+            days: dict[str, Any] = estimates | calibration.columns(
                 estimates | {"days_ahead": estimates["days_ahead"] + further}, self._goal
             )
             days["warning"] = days["warning"].to_numpy(float, na_value=np.nan)

@@ -128,7 +128,7 @@ def _day(row: dict, limits: Standard | None, by_mda8: bool) -> Day:
     category = "Not judged" if unjudged or (limits and not row["category"]) else row["category"]
     colour = colours.get(category, _GREY)
     return Day(
-        level=0 if pd.isna(value) else value,
+        level=0 if pd.isna(value) else float(value),
         value="" if pd.isna(value) else f"{value:.0f}",
         range="" if pd.isna(upper) else f"{lower:.0f}\N{EN DASH}{upper:.0f}",
         maximum=f"{row['maximum']:.0f}" if by_mda8 and pd.notna(row["maximum"]) else "",

@@ -12,13 +12,12 @@ from filelock import FileLock
 from ozonelab.errors import TrackingError
 from ozonelab.operations.issues import Issue, IssueLabel
 from ozonelab.threads import in_threads
-from ozonelab.tracking.backend import Experiment, Run, RunContent, RunStatus, View
+from ozonelab.tracking.backend import Experiment, Point, Run, RunContent, RunStatus, View
 from ozonelab.tracking.champions import digest, local_folder
 from ozonelab.tracking.store import Store
 
 _ARCHIVE_OF = "ozonelab.archive_of"
 _LABEL = "label.json"
-_LARGEST_BATCH = 1000
 
 
 class Archive:
@@ -66,18 +65,14 @@ class Archive:
         new = curves[curves.index.strftime("%Y-%m-%d") > tags.get("last_day", "")]
         if new.empty:
             return
-        run_id = run.info.run_id if run else self.store.open_run(self._experiment_to_write(), "Verification", tags)
         points = [
-            (str(name), value, int(day.timestamp() * 1000), (day - pd.Timestamp(tags["first_day"])).days)
+            Point(str(name), value, int(day.timestamp() * 1000), (day - pd.Timestamp(tags["first_day"])).days)
             for name, curve in new.items()
             for day, value in zip(new.index, curve, strict=True)
-            if pd.notna(value)
         ]
-        from mlflow.entities import Metric
-
-        for start in range(0, len(points), _LARGEST_BATCH):
-            batch = [Metric(*point) for point in points[start : start + _LARGEST_BATCH]]
-            self.store.client.log_batch(run_id, batch, synchronous=True)
+        run_id = run.info.run_id if run else self.store.open_run(self._experiment_to_write(), "Verification", tags)
+        # The day is noted after its points are in, so that an interruption loses none.
+        self.store.update_run(run_id, RunContent(points=points))
         last_day = {"last_day": f"{new.index.max():%Y-%m-%d}"}
         self.store.update_run(run_id, RunContent(tags=last_day, status=RunStatus.FINISHED))
 

@@ -77,9 +77,8 @@ def verify(
             feed = read_for(champion, data, unit, settings, workers.map)
         by_run, versions = _issues(registry, archive, champion, feed.start, notes)
         labels, spool = list(by_run.values()), Spool()
-        issued = IssuedRows(
-            *(archive.tables(list(by_run), one) for one in ("predictions", "daily")), len(labels), spool
-        )
+        predictions, daily = (archive.tables(list(by_run), table) for table in ("predictions", "daily"))
+        issued = IssuedRows(predictions, daily, len(labels), spool)
 
     measured = Measured(issued, labels, versions, champion, feed, spool)
     scorer = Scorer(name, champion, measured.last_time.normalize() - pd.Timedelta(days=days - 1), spool)

@@ -96,7 +96,7 @@ def with_losses(hours: pd.DataFrame, labels: Sequence[IssueLabel], versions: Map
     losses = np.full((2, len(hours)), np.nan)
     columns, observed = numeric_columns(hours), hours["observed"].to_numpy()
     hours = hours.assign(version=np.array([label.version for label in labels])[hours["issue"]])
-    for (number, *cell), rows in hours.groupby(["version", *CELL], observed=True).indices.items():  # type: ignore[misc]
+    for (number, *cell), rows in hours.groupby(["version", *CELL], observed=True).indices.items():
         if (version := versions.get(number)) and (served := version.cells.get(tuple(cell))):
             own = {name: values[rows] for name, values in columns.items() if not np.isnan(values[rows[0]])}
             losses[:, rows] = row_losses(own, observed[rows], version.calibrations.of(served))
