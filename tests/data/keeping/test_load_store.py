@@ -46,7 +46,7 @@ def ozone(store):
 
 
 def kept(home):
-    return sorted(folder for folder in (home / "stations").iterdir() if folder.is_dir())
+    return sorted(folder for folder in (home / "checked_data").iterdir() if folder.is_dir())
 
 
 def assert_same(found, expected):
@@ -222,7 +222,7 @@ def test_a_store_stays_while_it_is_used(site, home):
 
 def test_leftovers_and_the_least_used_stores_go(site, home, monkeypatch):
     monkeypatch.setattr(cache, "_SMALL_STORES", 1)
-    (home / "stations" / "draft-killed").mkdir(parents=True)
+    (home / "checked_data" / f"draft-{0:032}").mkdir(parents=True)
     folders = []
     for day in range(3):
         folders.append(stored(shutil.copy(site, site.with_name(f"feed{day}.csv"))).folder)
@@ -230,10 +230,27 @@ def test_leftovers_and_the_least_used_stores_go(site, home, monkeypatch):
     assert kept(home) == sorted(folders[1:])
 
 
+@pytest.mark.parametrize("folder", ["stations", "checked_data"])
+def test_a_users_own_files_in_the_home_stay(site, home, folder):
+    own = [home / folder / name for name in ("places.json", "DE-BE-010/2024.csv", "draft-2024/notes.txt")]
+    for file in own:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+        os.utime(file.parent, (0, 0))
+    assert stored(site).folder
+    assert all(file.exists() for file in own)
+
+
+def test_a_folder_of_stations_in_the_home_reads_alike_each_time(site, home):
+    (home / "stations").mkdir(parents=True)
+    shutil.copy(site, home / "stations")
+    assert [list(stored(home / "stations").index) for _ in range(2)] == [["site"], ["site"]]
+
+
 @pytest.mark.parametrize("large_bytes", [0, 10**9])
 def test_a_home_that_cannot_be_written_stops_nothing(site, home, monkeypatch, large_bytes):
     monkeypatch.setattr(loading, "LARGE_BYTES", large_bytes)
-    (home / "stations").touch()  # which stops root too
+    (home / "checked_data").touch()  # which stops root too
     store = stored(site)
     assert (store.folder, ozone(store)) == (None, [11, 12])
 

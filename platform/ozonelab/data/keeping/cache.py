@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import time
 import uuid
@@ -21,6 +22,7 @@ _PER_SOURCES, _SMALL_STORES, _LARGE_STORES = 2, 20, 4
 _LARGE_BYTES = 100_000_000
 _UNUSED_SECONDS = 30 * 86400
 _LOCK, _DRAFT = "lock", "draft-"
+_HASH = "[0-9a-f]{20,}"
 
 
 class StoreKey(NamedTuple):
@@ -93,14 +95,19 @@ class StoreCache:
     def _prune(self, new: StoreKey) -> None:
         """Remove what the new store outdates, what was not used for long, and what killed commands left."""
         with contextlib.suppress(OSError):  # Another command is pruning too.
-            for folder in [*self.root.glob(f"{_DRAFT}*"), *self._unwanted(new)]:
+            for folder in [*self._named(_DRAFT + _HASH), *self._unwanted(new)]:
                 self._remove_unless_used(folder)
-            for file in self.root.glob("*.json"):
+            for file in self._named(rf"{_HASH}\.json"):
                 if file.stem != new.sources and not any(self.root.glob(f"{file.stem}-*")):
                     file.unlink()
 
+    def _named(self, pattern: str) -> list[Path]:
+        """Whatever has a name of another form is a user's, and is never removed."""
+        return [each for each in self.root.iterdir() if re.fullmatch(pattern, each.name)]
+
     def _unwanted(self, new: StoreKey) -> list[Path]:
-        used = {each: each.stat().st_mtime for each in self.root.glob("*-*-*") if each != self._folder(new)}
+        stores = self._named(f"{_HASH}-{_HASH}-{_HASH}")
+        used = {each: each.stat().st_mtime for each in stores if each != self._folder(new)}
         newest_first = sorted(used, key=used.__getitem__, reverse=True)
         same_sources = [each for each in newest_first if each.name.startswith(f"{new.sources}-")]
         current = [each for each in same_sources if each.name.startswith(f"{new.sources}-{new.content}-")]

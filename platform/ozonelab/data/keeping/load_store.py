@@ -46,7 +46,7 @@ def load_store(
     """What `load` reads, after quality checks. Only large data is given to `spread`."""
     if is_demo(sources):
         return StationStore.of(load(sources, settings), quality, no_is_late)
-    inputs, stores = find_inputs(sources), StoreCache(home() / "stations")
+    inputs, stores = find_inputs(sources), StoreCache(home() / "checked_data")
     conventions = Conventions(rule, utc_offset, end_stamped, stations)
     is_large = sum(map(_text_bytes, inputs)) >= LARGE_BYTES
 
