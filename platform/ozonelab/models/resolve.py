@@ -40,11 +40,13 @@ def resolve(name: str, entry: ModelEntry, task: Task) -> Model:
     return model
 
 
-def for_features(model: Model, task: Task, feature_sets: list[FeatureSet]) -> Model:
-    """The model with the defaults that suit a feature set and, for an ablation, the whole set too. One origin a day and
-    nothing known ahead leave little to learn, and a smaller model learns it as well."""
+def for_features(model: Model, task: Task, features: FeatureSet) -> Model:
+    """The model with the defaults that suit a feature set, which its ablations keep.
+
+    One origin a day and nothing known ahead leave little to learn, and a smaller model learns it as well.
+    """
     is_daily = task.origin_hour is not None and task.horizon > 1
-    from_past = all(one.ozone_lags and one.calendar and not one.known_ahead for one in feature_sets)
+    from_past = features.ozone_lags and features.calendar and not features.known_ahead
     takes_defaults = model.strategy == Strategy.LEAD_INPUT and model.transform is None and not model.pooled
     if not (model.from_past and is_daily and from_past and takes_defaults):
         return model

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from ozonelab.data.observations import Observations
 from ozonelab.data.resample import resample
 from ozonelab.data.store import OBSERVED, REPORTED, StationStore
 from ozonelab.data.variables import is_chemistry_forecast
@@ -15,8 +14,6 @@ from ozonelab.samples.archive import ForecastRows, Issued
 from ozonelab.samples.clock import Clock
 from ozonelab.samples.columns import PEAK, variables
 from ozonelab.samples.panel import Panel, take
-from ozonelab.samples.timing import no_is_late
-from ozonelab.spec.quality import Quality
 from ozonelab.spec.task import DAY, Task
 from ozonelab.spec.values import spell
 from ozonelab.standards.daily import RULES, SHARE_NEEDED, daily_maximum, mda8
@@ -49,10 +46,6 @@ class Network:
         """The stations that report ozone, each with its first and last time."""
         self._totals: dict[str, tuple[Clock, np.ndarray]] = {}
         """By variable, the sum and the count of all stations' values at each step."""
-
-    @classmethod
-    def of(cls, observations: Observations, quality: Quality, task: Task) -> "Network":
-        return cls(StationStore.of(observations, quality, no_is_late(task)), task)
 
     def part(self, stations: Sequence[str], neighbouring: Collection[str] = ()) -> "Network":
         """These stations, to be sent to a task. It knows the other stations' mean of the `neighbouring` columns."""

@@ -235,7 +235,7 @@ class Plan:
                 features, preprocessing = self.feature_sets[feature_set], self.experiment.preprocessing
                 features = features.model_copy(update={"select": entry.select or features.select, "ablate": False})
                 whole = self.feature_sets[self.ablations[feature_set].of] if feature_set in self.ablations else features
-                model = for_features(model, self.task, [features, whole]).with_selection(features.select)
+                model = for_features(model, self.task, whole).with_selection(features.select)
             code = key(code_key(model), *self.inputs.code_keys(features))
             search = Search.of(model, entry, self.experiment.tuning)
             self._recipes[pair] = Recipe(model, self.task, features, Columns(), preprocessing), search, code

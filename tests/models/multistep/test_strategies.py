@@ -158,7 +158,10 @@ def test_lightgbm_is_smaller_only_for_a_daily_forecast_from_the_past():
     plan = plan_of(
         small_network(40, 1),
         task={"horizon": 24, "origin_hour": 23},
-        feature_sets=[{"past": past}, {"ahead": past | {"known_ahead": ["temperature"], "ablate": True}}],
+        feature_sets=[
+            {"past": past | {"ablate": ["calendar"]}},
+            {"ahead": past | {"known_ahead": ["temperature"], "ablate": True}},
+        ],
         models={"lightgbm": {"params": {"min_leaf": 7}}, "as_before": {"model": "lightgbm", "transform": "fade"}},
         test="10d",
     )
@@ -169,7 +172,7 @@ def test_lightgbm_is_smaller_only_for_a_daily_forecast_from_the_past():
         )
         for cell in plan.cells
     }
-    assert found["lightgbm", "past"] == (50, 7, "anomaly")
-    with_ablations = [one for (model, name), one in found.items() if model == "lightgbm" and name != "past"]
+    assert found["lightgbm", "past"] == found["lightgbm", "past-without-calendar"] == (50, 7, "anomaly")
+    with_ablations = [one for (model, name), one in found.items() if model == "lightgbm" and name.startswith("ahead")]
     assert len(with_ablations) > 1 and set(with_ablations) == {(100, 7, "fade")}
     assert found["as_before", "past"] == (100, 20, "fade")

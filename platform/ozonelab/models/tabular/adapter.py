@@ -149,7 +149,8 @@ class Tabular(Forecaster):
 
 
 def _stations(samples: Samples) -> list[Samples]:
-    return [samples] if len(samples.known) == 1 else [samples.station(one) for one in range(len(samples.known))]
+    count = samples.shape[0]
+    return [samples] if count == 1 else [samples.station(one) for one in range(count)]
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
