@@ -24,7 +24,7 @@ class Mine(LinearRegression):
 
     def fit(self, X, y):
         if self.offset < 0:
-            raise ValueError("no negative offsets")
+            raise ValueError("no negative offsets in " + chr(0xDCFF))
         return super().fit(X, y + self.offset + SHIFT)
 """
 EXPERIMENT = """
@@ -148,7 +148,10 @@ def test_editing_a_model_reruns_its_cells_alone_and_a_failure_is_a_result(file, 
     assert edited.results["bias"][0] == pytest.approx(first.results["bias"][0] + 30)
 
     broken = ozonelab.run(file, table, settings={"models.mine.params.offset": -5})
-    assert broken.results[["status", "reason"]].iloc[0].tolist() == ["failed", "ValueError: no negative offsets"]
+    assert broken.results[["status", "reason"]].iloc[0].tolist() == [
+        "failed",
+        r"ValueError: no negative offsets in \udcff",
+    ]
 
 
 def test_odd_station_names_stay_text_and_cells_without_inputs_are_skipped(file, table, tmp_path):

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import signal
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from ozonelab.errors import ClusterError
 from ozonelab.sweep.job import Job
 from ozonelab.sweep.runner import connection, internals
 from ozonelab.sweep.runner.scratch import scratch_folder
+from ozonelab.sweep.time_limit import restart_time_limit, time_limit
 
 
 def test_ray_still_has_the_private_names_that_we_use():
@@ -40,6 +42,15 @@ def test_a_killed_drivers_folder_is_removed_and_a_live_ones_is_not(tmp_path):
     with scratch_folder(tmp_path):
         assert not theirs.exists()
     assert [path.name for path in tmp_path.iterdir()] == ["ozonelab-notes"]
+
+
+def test_each_step_of_a_job_has_the_whole_time_limit():
+    with time_limit(1000):
+        signal.setitimer(signal.ITIMER_REAL, 500)
+        restart_time_limit()
+        assert signal.getitimer(signal.ITIMER_REAL)[0] > 500
+    restart_time_limit()
+    assert signal.getitimer(signal.ITIMER_REAL)[0] == 0
 
 
 @pytest.mark.slow

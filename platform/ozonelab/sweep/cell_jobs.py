@@ -10,6 +10,7 @@ from ozonelab.samples.panel import Panel
 from ozonelab.sweep import scoring, trial
 from ozonelab.sweep.cell import Cell
 from ozonelab.sweep.keys import key
+from ozonelab.sweep.time_limit import restart_time_limit
 
 Rank = tuple[float, str]
 
@@ -48,7 +49,11 @@ def test_and_score(
 ) -> list[scoring.CellResult]:
     """The setting is validated first, unless tuning has done that."""
     validation = validation or trial.validate(panel, cell, [setting], None)[0]
-    repeats = [[trial.test(panel, cell, setting, repeat, range(cell.refits))] for repeat in range(cell.repeats)]
+    repeats = []
+    for repeat in range(cell.repeats):
+        restart_time_limit()
+        repeats.append([trial.test(panel, cell, setting, repeat, range(cell.refits))])
+    restart_time_limit()
     results = scoring.station_results(panel, cell, validation, repeats)
     return [replace(result, files=_as_arrays(result.files)) for result in results]
 

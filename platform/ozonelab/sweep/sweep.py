@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Protocol
 
 from ozonelab.evaluation.launch import SCORED, Status
@@ -68,8 +69,12 @@ def sweep(plan: Plan, runs: ExperimentRuns, workers: Workers, progress: Progress
         def run(cells: list[Cell], steps_of: Callable[[Cell], Steps]) -> None:
             """A panel leaves the object store when its last cell has ended."""
             users = Counter(cell.stations for cell in cells)
+            following = {own: after for own, after in pairwise(users) if len(after) == 1}
 
             def steps(cell: Cell) -> Steps:
+                # The next station's panel is built ahead, or the workers would stand idle while it is.
+                if (after := following.get(cell.stations)) and users[after] and pool.cache_info().currsize:
+                    pool().build(after)
                 yield from steps_of(cell)
                 users[cell.stations] -= 1
                 if not users[cell.stations] and pool.cache_info().currsize:

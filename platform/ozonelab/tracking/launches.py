@@ -108,9 +108,6 @@ class StoredLaunch:
                 raise
             raise TrackingError(f"a cell of launch {self.number} was erased from MLflow. Run it again.") from None
 
-    def cell_table(self, run_id: str, name: str) -> pd.DataFrame:
-        return pd.read_parquet(io.BytesIO(self.cell_file(run_id, f"{name}.parquet")))
-
     def deleted_cells(self, run_ids: Iterable[str]) -> list[Run]:
         return self.store.runs_among(self.experiment_id, sorted(set(run_ids)), View.DELETED)
 

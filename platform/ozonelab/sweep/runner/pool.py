@@ -1,14 +1,11 @@
 """Runs jobs as Ray tasks, each within a time limit and a number of tries."""
 
-import faulthandler
 import os
-import signal
 import sys
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -19,29 +16,13 @@ from ozonelab.errors import ClusterError, NotApplicable, OzonelabError
 from ozonelab.models import threads
 from ozonelab.sweep.job import Job, JobResult
 from ozonelab.sweep.keys import check_versions, versions
+from ozonelab.sweep.time_limit import time_limit
 
 TRIES = 3
-_GRACE_SECONDS = 10
 _IMPORT_SECONDS = 120
 _REFRESH_SECONDS = 1
 _FEW_TASKS = 16
 """A wait takes time for each task that it covers, so among more than these, all that have ended are taken at once."""
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    def out_of_time(*_: Any) -> None:
-        raise TimeoutError(f"the trial ran past its limit of {seconds:g} seconds (see `timeout`)")
-
-    signal.signal(signal.SIGALRM, out_of_time)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    # Compiled code cannot be interrupted, so a watchdog ends the whole process a little later.
-    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        faulthandler.cancel_dump_traceback_later()
 
 
 @dataclass(frozen=True)
@@ -65,15 +46,20 @@ def _work(call: _Call, panel: Any) -> JobResult:
         check_versions(f"the node {host}", versions(), call.versions)
         with warnings.catch_warnings(action="ignore"):
             # Only a process's first trial imports the libraries, so that must not count against it.
-            with _time_limit(max(call.seconds, _IMPORT_SECONDS)):
+            with time_limit(max(call.seconds, _IMPORT_SECONDS)):
                 call.preload()
-            with _time_limit(call.seconds), threads.limit(call.cpus):
+            with time_limit(call.seconds), threads.limit(call.cpus):
                 return JobResult(call.function(panel, *call.arguments), host=host)
     except NotApplicable as error:
-        return JobResult(skipped=str(error), host=host)
+        return JobResult(skipped=_storable(str(error)), host=host)
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, OzonelabError) else f"{type(error).__name__}: {error}"
-        return JobResult(error=reason, traceback=traceback.format_exc(), host=host)
+        return JobResult(error=_storable(reason), traceback=_storable(traceback.format_exc()), host=host)
+
+
+def _storable(text: str) -> str:
+    """An error may name a file whose name is not valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _work_on_gpu(*arguments: Any) -> JobResult:
@@ -158,9 +144,12 @@ class Pool:
                 "on a cluster."
             )
 
+    def build(self, data: Hashable) -> None:
+        if data not in self._stored:
+            self._stored[data] = _build.remote(self._data(data))
+
     def submit(self, job: Job, tried: int = 0) -> None:
-        if job.data not in self._stored:
-            self._stored[job.data] = _build.remote(self._data(job.data))
+        self.build(job.data)
         needs = self._needs(job)
         call = _Call(job.function, job.arguments, job.preload, self._seconds, int(needs["CPU"]), versions())
         reference = _remote(needs["CPU"], needs["GPU"], needs["memory"]).remote(call, self._stored[job.data])
