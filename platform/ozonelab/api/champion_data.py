@@ -59,4 +59,6 @@ def read_for(
         raise DataError(
             f"the model was trained on ozone in {champion.unit}, and the data states no unit. Give it with --unit."
         )
+    for fitted in champion.models.values():  # now, while `spread` has its workers
+        feed.checked_for(fitted)
     return feed

@@ -12,7 +12,7 @@ from models.fitting import cell_of, fit
 from toolkit import scramble_after, small_network
 
 from ozonelab.errors import SpecError
-from ozonelab.operations.storage.fit_files import load_fit, save_fit
+from ozonelab.operations.storage.fit_files import fit_from_bytes, fit_to_bytes
 
 needs_extra = pytest.mark.skipif(not importlib.util.find_spec("chronos"), reason="the extra is not installed")
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
@@ -46,7 +46,7 @@ def entry(name, folder, **params):
 @needs_extra
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["chronos2", "chronos_bolt"])
-def test_it_gives_the_librarys_quantiles_at_the_right_leads(name, folders, tmp_path):
+def test_it_gives_the_librarys_quantiles_at_the_right_leads(name, folders):
     import torch
     from chronos import BaseChronosPipeline
 
@@ -60,8 +60,8 @@ def test_it_gives_the_librarys_quantiles_at_the_right_leads(name, folders, tmp_p
     np.testing.assert_array_equal(forecast.point, forecast.quantiles[0.5])
     assert "may have seen public data" in fitted.pipeline.model.describe()["pretrained"]
 
-    save_fit(fitted.pipeline, fitted.cell.recipe, tmp_path / "fit")
-    again = load_fit(fitted.cell.recipe, tmp_path / "fit").predict(fitted.panel, fitted.fold.test)
+    content = fit_to_bytes(fitted.pipeline, fitted.cell.recipe)
+    again = fit_from_bytes(content, fitted.cell.recipe).predict(fitted.panel, fitted.fold.test)
     np.testing.assert_array_equal(again, fitted.predict())
 
 

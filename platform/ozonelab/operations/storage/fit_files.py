@@ -14,7 +14,6 @@ import sys
 import zipfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, Literal
 
@@ -71,14 +70,6 @@ def fit_from_bytes(content: bytes, recipe: Recipe) -> Pipeline:
     model, records, preparation = state.pop("model"), state.pop("records", None), _preparation(recipe)
     vars(preparation).update(state)
     return Pipeline(preparation, model, records)
-
-
-def save_fit(pipeline: Pipeline, recipe: Recipe, path: Path) -> None:
-    path.write_bytes(fit_to_bytes(pipeline, recipe))
-
-
-def load_fit(recipe: Recipe, path: Path) -> Pipeline:
-    return fit_from_bytes(path.read_bytes(), recipe)
 
 
 def _refusal(name: str) -> TrackingError:
