@@ -18,7 +18,7 @@ from ozonelab.data.sources.demo import simulate
 from ozonelab.sweep.runner.connection import connected
 from ozonelab.tracking.store import Store
 
-SLOTS, STATIONS, WAVES = (4, 2, 4) if TINY else (64, 16, 20)
+SLOTS, STATIONS, WAVES = (4, 2, 5) if TINY else (64, 16, 20)
 SLEEP, DELAY = 3, 0.025
 SLEEPER = """
 import time
