@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,11 @@ from ozonelab.api.observations import Data, Settings, sources, store_for
 from ozonelab.api.progress import Reporter
 from ozonelab.data.export import write_page
 from ozonelab.home import home
-from ozonelab.spec.experiment import Experiment
 from ozonelab.spec.loading import load_experiment
 from ozonelab.spec.yaml_text import to_inline_yaml
 from ozonelab.spread import Spread
 from ozonelab.standards.limits import standard
-from ozonelab.sweep.plan import Models, Plan, resolve_models
+from ozonelab.sweep.plan import Plan, resolve_models
 from ozonelab.sweep.runner.connection import cluster_address
 from ozonelab.sweep.runner.workers import Workers
 
@@ -58,12 +56,8 @@ def run(
     `settings` maps dotted keys of the experiment file to values. `address` joins a Ray cluster. Without one, a private
     Ray runs `workers` trials at a time, by default one per core.
     """
-    loaded, resolved = _checked(experiment, data, stations, models, settings)
     with Workers(cluster_address(address), workers, quiet) as pool:
-        # Small data is kept only in a home that exists. If there can be none, the store says why.
-        with suppress(OSError):
-            home().mkdir(parents=True, exist_ok=True)
-        plan = Plan(loaded, resolved, store_for(loaded, data, pool.map), pool.map)
+        plan = prepare(experiment, data, stations, models, settings, pool.map, keep=True)
         return launch(plan, launch_command(experiment, data, stations, models, settings), pool, quiet)
 
 
@@ -111,15 +105,14 @@ def launch(plan: Plan, command: str, workers: Workers, quiet: bool = False) -> F
 
 
 def prepare(
-    name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings, spread: Spread = map
+    name: ExperimentSource,
+    data: Data,
+    stations: Names,
+    models: Names,
+    settings: Settings,
+    spread: Spread = map,
+    keep: bool = False,
 ) -> Plan:
-    experiment, resolved = _checked(name, data, stations, models, settings)
-    return Plan(experiment, resolved, store_for(experiment, data, spread), spread)
-
-
-def _checked(
-    name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings
-) -> tuple[Experiment, Models]:
     chosen = dict(settings or {})
     if stations:
         chosen["stations"] = stations
@@ -130,7 +123,7 @@ def _checked(
         )
     experiment = load_experiment(name, chosen, models)
     standard(experiment.standard, "ppb")
-    return experiment, resolve_models(experiment)
+    return Plan(experiment, resolve_models(experiment), store_for(experiment, data, spread, keep), spread)
 
 
 def launch_command(name: ExperimentSource, data: Data, stations: Names, models: Names, settings: Settings) -> str:

@@ -39,9 +39,11 @@ def observations_for(experiment: Experiment, data: Data) -> Observations:
     return load(sources(data) or experiment.data.source, experiment.data, rule=rule_of(experiment.standard))
 
 
-def store_for(experiment: Experiment, data: Data, spread: Spread = map) -> StationStore:
+def store_for(experiment: Experiment, data: Data, spread: Spread = map, keep: bool = False) -> StationStore:
     given, rule = sources(data) or experiment.data.source, rule_of(experiment.standard)
-    return load_store(given, experiment.data, experiment.quality, no_is_late(experiment.task), rule=rule, spread=spread)
+    return load_store(
+        given, experiment.data, experiment.quality, no_is_late(experiment.task), rule=rule, spread=spread, keep=keep
+    )
 
 
 def read_store(experiment: Experiment, data: Data) -> StationStore:

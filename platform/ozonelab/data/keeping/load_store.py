@@ -42,8 +42,12 @@ def load_store(
     end_stamped: Sequence[str] = (),
     stations: Sequence[str] = (),
     spread: Spread = map,
+    keep: bool = False,
 ) -> StationStore:
-    """What `load` reads, after quality checks. Only large data is given to `spread`."""
+    """What `load` reads, after quality checks. Only large data is given to `spread`.
+
+    Small data is kept for the next command if there is a home already, or if `keep` says that there will be.
+    """
     if is_demo(sources):
         return StationStore.of(load(sources, settings), quality, no_is_late)
     inputs, stores = find_inputs(sources), StoreCache(home() / "checked_data")
@@ -61,7 +65,7 @@ def load_store(
             return read_in(Workspace(spread, Path(tempfile.gettempdir())))
 
     # A look at small data leaves no home behind, and a small feed for a forecast is new each time.
-    is_worth_keeping = is_large or (home().is_dir() and not partial)
+    is_worth_keeping = is_large or ((keep or home().is_dir()) and not partial)
     if not is_worth_keeping or any(item.size() is None for item in inputs):
         return read()
     files = [item.content for item in inputs if isinstance(item.content, Path)]

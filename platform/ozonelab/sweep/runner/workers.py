@@ -49,7 +49,8 @@ class Workers:
         import ray
 
         self._said = time.monotonic()
-        task, shared = ray.remote(max_retries=_RETRIES)(_apply), ray.put(function)
+        task: Any = ray.remote(max_retries=_RETRIES)(_apply)
+        shared = ray.put(function)
         ahead = 2 * int(ray.cluster_resources().get("CPU", 1)) + 1
         running: deque[ray.ObjectRef] = deque()
         try:
