@@ -14,6 +14,8 @@ import psutil
 
 TINY = bool(os.environ.get("OZONELAB_BENCH_TINY"))
 """Only check that the comparisons with peers run. Their times then mean nothing."""
+DEGRADED = 3
+"""The status of a forecast that was made with gaps in its inputs."""
 OZONELAB = [sys.executable, "-m", "ozonelab"]
 
 
@@ -49,7 +51,7 @@ def run_command(
                     peak, sum(one.memory_full_info().pss for one in [process, *process.children(recursive=True)])
                 )
                 watch(process)
-        if status:
+        if status not in (0, DEGRADED):
             log.seek(0)
             sys.exit(f"{subprocess.list2cmdline(map(str, words))} failed:\n{log.read()}")
     return time.perf_counter() - start, peak / 1e9

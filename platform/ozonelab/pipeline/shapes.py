@@ -14,7 +14,7 @@ _TRUSTED_CASES = 60
 
 def level_groups(point: np.ndarray, day: np.ndarray) -> np.ndarray:
     """A number for each forecast, which puts those of a like level together in groups of a useful size."""
-    days = np.count_nonzero(np.bincount(day - day.min()))
+    days = int(np.count_nonzero(np.bincount(day - day.min())))
     count = min(len(point) // _CASES_PER_GROUP, days // _DAYS_PER_GROUP, _GROUPS)
     edges = _at_ranks(np.sort(point), np.arange(1, count) / count * (len(point) - 1))
     group = (point > edges[:, None]).sum(axis=0, dtype=np.uint8)
