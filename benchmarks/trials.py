@@ -64,6 +64,7 @@ def main():
         for name, sweep in ("ozonelab", with_ozonelab), ("Ray Tune", with_tune):
             sweep(table, folder, WARM_UP)
             seconds[name], _ = timed(lambda: sweep(table, folder, TRIALS))  # noqa: B023
+        os.environ.pop("MLFLOW_TRACKING_URI", None)  # Ray Tune's callback has set it
         store = Store()
         stored = store.runs(store.experiment(str(TRIALS)).experiment_id, "tags.kind = 'trial' and metrics.val_rmse > 0")
         assert len(stored) == TRIALS

@@ -88,5 +88,6 @@ def test_tasks_keep_their_order_take_few_items_ahead_and_pass_errors_on(warm_ray
         squares = workers.map(square, items())
         assert [next(squares) for _ in range(30)] == [number**2 for number in range(30)]
         assert len(taken) < 40
+        assert next(workers.map(np.ones, [100_000])).flags.writeable  # a copy, which pins nothing in Ray's store
         with pytest.raises(DataError, match=r"^forty$"):
             list(squares)

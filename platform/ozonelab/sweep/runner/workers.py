@@ -1,11 +1,14 @@
 """The Ray of one command, which starts when there is first work for it."""
 
+import pickle
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, Self
+
+import cloudpickle
 
 from ozonelab.errors import ClusterError
 from ozonelab.spread import Item, Result
@@ -72,7 +75,7 @@ class Workers:
         self._done += 1
         self._show_progress()
         try:
-            return ray.get(reference)
+            return pickle.loads(ray.get(reference))
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
         except ray.exceptions.RayError as error:
@@ -89,5 +92,6 @@ class Workers:
             print(f"Going through the stations: {state}", file=sys.stderr, flush=True)
 
 
-def _apply(function: Callable[[Item], Result], item: Item) -> Result:
-    return function(item)
+def _apply(function: Callable[[Item], Result], item: Item) -> bytes:
+    """Ray gives arrays back as views, so one small array that is kept would pin the whole result in its store."""
+    return cloudpickle.dumps(function(item))
