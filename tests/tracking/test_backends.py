@@ -1,11 +1,11 @@
 """What is written straight into the local store's tables is what MLflow's client would have written."""
 
 import math
+import shutil
 import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -111,19 +111,18 @@ def test_a_batch_that_fails_leaves_neither_runs_nor_files(backends):
     assert not database.run_folder(run_id).parent.exists()
 
 
-def test_a_new_store_has_the_tables_that_mlflow_makes(backends, tmp_path):
-    def layout(path):
-        with closing(sqlite3.connect(path)) as connection:
-            statements = connection.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
-            # MLflow writes a table's constraints in any order.
-            words = {name: sorted(sql.replace(",", " ").split()) for name, sql in statements}
-            return words, connection.execute("SELECT * FROM alembic_version").fetchall()
-
-    database.create_through_mlflow(tmp_path / "mlflow.db")
-    assert layout(database.database_path()) == layout(tmp_path / "mlflow.db")
+def test_each_new_store_has_the_tables_that_we_write_and_its_own_paths(tmp_path, monkeypatch):
+    for name in "first", "second":
+        monkeypatch.setenv("OZONELAB_HOME", str(tmp_path / name))
+        store = Store(create=True)
+        assert database.has_known_layout(database.database_path())
+        (default,) = store.client.search_experiments()
+        assert default.artifact_location == (tmp_path / name / "artifacts/0").as_uri()
 
 
 def test_the_local_store_does_without_importing_mlflow(home):
+    Store(create=True)  # only the first store of an installation is made by MLflow
+    shutil.rmtree(home)
     code = (
         "import sys; from ozonelab.tracking import experiment_runs, launch_recorder, store\n"
         "with experiment_runs.open_experiment(store.Store(create=True), 'new', '', print) as runs:\n"

@@ -9,7 +9,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -130,25 +130,25 @@ def _mend_paths(path: Path) -> None:
 
 
 def _create() -> None:
-    """Built aside and then moved, so that an interruption cannot leave half a schema."""
-    with tempfile.TemporaryDirectory() as folder:
-        draft, script = Path(folder, "mlflow.db"), script_path()
-        if not script.exists():
-            create_through_mlflow(draft)
-        with closing(sqlite3.connect(draft)) as database:
-            if script.exists():
-                database.executescript(script.read_text())
-            # With a write-ahead log, the UI can read while a sweep writes.
-            database.execute("PRAGMA journal_mode = WAL")
-        Path(shutil.copy(draft, home() / "mlflow.db.new")).replace(database_path())
-
-
-def script_path() -> Path:
-    """MLflow takes seconds to make an empty store, so the result is kept for the release that we test with."""
-    return Path(__file__).with_name(f"mlflow-{metadata.version('mlflow')}.sql")
-
-
-def create_through_mlflow(path: Path) -> None:
+    """MLflow takes seconds to make an empty store, so one is kept beside the compiled code, if that can be written."""
+    kept = Path(__file__).with_name("__pycache__") / f"mlflow-{metadata.version('mlflow')}.db"
+    if kept.exists():
+        _copy_whole(kept, database_path())
+        return
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    SqlAlchemyStore(database_uri(path), artifact_root()).engine.dispose()
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "mlflow.db")
+        SqlAlchemyStore(database_uri(draft), "file:///artifacts").engine.dispose()  # opening it mends this path
+        with closing(sqlite3.connect(draft)) as database:
+            # With a write-ahead log, the UI can read while a sweep writes.
+            database.execute("PRAGMA journal_mode = WAL")
+        _copy_whole(draft, database_path())
+        with suppress(OSError):
+            kept.parent.mkdir(exist_ok=True)
+            _copy_whole(draft, kept)
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    """Aside and then moved, so that an interruption cannot leave half a schema."""
+    shutil.copyfile(source, target.with_suffix(f".{os.getpid()}")).replace(target)
