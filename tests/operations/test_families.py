@@ -16,6 +16,7 @@ from ozonelab.operations.issuing import LoadedChampion
 from ozonelab.operations.origins import parse_origins
 from ozonelab.operations.panels import Feed
 from ozonelab.operations.storage.fit_files import fit_from_bytes, fit_to_bytes
+from ozonelab.operations.storage.zip_files import FitFiles
 from ozonelab.tracking.champions import Registry
 from ozonelab.tracking.store import Store
 
@@ -24,7 +25,7 @@ VALUES = ["observed", "predicted", "lower", "upper"]
 ORIGIN = "2023-07-08"
 
 
-@pytest.fixture(scope="module", params=STORES, ids=lambda path: path.name[0])
+@pytest.fixture(scope="module", params=STORES, ids=lambda path: path.name.partition("_families")[0])
 def unpacked(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("families")
     with tarfile.open(request.param) as archive, pytest.MonkeyPatch.context() as patch:
@@ -59,7 +60,7 @@ def test_what_is_saved_now_names_no_module_of_ours(unpacked, tmp_path):
         champion = Champion.read(folder)
         champion.save(tmp_path)
         for file, fitted in champion.models.items():
-            content = fit_to_bytes(fit_from_bytes((folder / file).read_bytes(), fitted.recipe), fitted.recipe)
+            content = fit_to_bytes(fit_from_bytes(FitFiles(folder).read(file), fitted.recipe), fitted.recipe)
             fit_from_bytes(content, fitted.recipe)
             if content.startswith(b"PK"):
                 content = zipfile.ZipFile(io.BytesIO(content)).read("schema.json")

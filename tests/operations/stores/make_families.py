@@ -1,11 +1,9 @@
 """Writes a small store with a champion of every model family, and what it should give. Run it once for each format."""
 
-import io
 import os
 import shutil
 import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -145,14 +143,6 @@ def observations():
     )
 
 
-def unzip(path):
-    """Stored without compression of their own, the fits shrink far more in the archive."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as packed, zipfile.ZipFile(path, "w") as plain:
-            for name in packed.namelist():
-                plain.writestr(name, packed.read(name))
-
-
 def write(folder):
     os.environ["OZONELAB_HOME"] = str(folder / "home")
     (folder / "own_models.py").write_text(OWN_CODE)
@@ -185,8 +175,6 @@ def pack(folder):
     (folder / "own_models.py").unlink()
     for report in folder.rglob("report.html"):
         report.write_text("<p>The report</p>")
-    for fit in folder.rglob("*.fit"):
-        unzip(fit)
     with tarfile.open(Path(__file__).with_name(f"{FORMAT}_families.tar.xz"), "w:xz", preset=9) as archive:
         for path in sorted(folder.rglob("*"), key=lambda path: (path.suffix, path.name)):
             if path.is_file():
