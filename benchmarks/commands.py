@@ -8,7 +8,7 @@ from harness import OZONELAB, header, row, run_command, scratch
 from ozonelab.data.export import write_table
 from ozonelab.data.sources.demo import simulate
 
-SIZES = {"1 station, 1 year": (1, 1), "10 stations, 10 years": (10, 10), "100 stations, 10 years": (100, 10)}
+SIZES = {"1 station, 1 year": (1, 1), "10 stations, 10 years": (10, 10)}
 
 
 def measure(stations, years):

@@ -2,7 +2,7 @@
 
 make bench ARGS="trees trials"
 
-`peers` stands for the comparisons of models with other libraries, which take about 5 minutes.
+`peers` stands for the comparisons of models with other libraries, which take about 10 minutes.
 """
 
 import subprocess
