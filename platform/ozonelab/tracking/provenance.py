@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ozonelab.errors import some
 from ozonelab.spec.yaml_text import to_inline_yaml
 
 NOT_SET = "-"
@@ -79,7 +80,7 @@ def changes(before: Provenance | None, after: Provenance) -> str:
         "code of ": [one.name for one in found if one.part == Part.CODE],
         "now ": [f"{one.name} {one.second}" for one in found if one.part == Part.VERSION],
     }
-    phrases = [opening + _some(names) for opening, names in groups.items() if names]
+    phrases = [opening + some(names, most=_NAMED) for opening, names in groups.items() if names]
     if before.format != after.format:
         phrases.append("a newer ozonelab")
     return "; ".join(phrases) or "cells or the report were made again"
@@ -101,8 +102,3 @@ def _spelled(setting: Difference) -> str:
     if setting.second == "defaults" or len(setting.second) > _LONGEST_SHOWN:
         return setting.name
     return f"{setting.name}={setting.second}"
-
-
-def _some(names: list[str]) -> str:
-    shown = ", ".join(names[:_NAMED])
-    return shown if len(names) <= _NAMED else f"{shown} and {len(names) - _NAMED} more"

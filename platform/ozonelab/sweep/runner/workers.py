@@ -30,7 +30,8 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self._stack.close()
+        self._can_grow = None
 
     @property
     def is_running(self) -> bool:
@@ -41,10 +42,6 @@ class Workers:
         if self._can_grow is None:
             self._can_grow = self._stack.enter_context(connected(self._address, self._count))
         return self._can_grow
-
-    def close(self) -> None:
-        self._stack.close()
-        self._can_grow = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         """A `Spread`: a Ray task for each item, with no more items taken than keep the workers busy."""
